@@ -1,0 +1,5 @@
+import sys
+
+from shmoo.cli.main import main
+
+sys.exit(main())

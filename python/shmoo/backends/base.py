@@ -1,0 +1,66 @@
+"""What every back end provides: one half for the supervisor, which loads no driver, and one for workers."""
+
+from abc import ABC, abstractmethod
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field
+from functools import cached_property
+from typing import Any, ClassVar
+
+from shmoo.model import Axes, AxisValue, Evidence
+from shmoo.probe import Needs
+
+
+@dataclass(frozen=True)
+class Presence:
+    """Whether a back end works here: what it is, or else why not and the command that would add it."""
+
+    available: bool
+    detail: str
+    fix: str = ""
+    environment: Mapping[str, Any] = field(default_factory=dict)
+
+
+class Backend(ABC):
+    name: ClassVar[str]
+    evidence: ClassVar[Evidence]
+
+    # In the supervisor.
+
+    @abstractmethod
+    def detect(self) -> Presence: ...
+
+    @cached_property
+    def presence(self) -> Presence:
+        return self.detect()
+
+    def refusal(self, needs: Needs, axes: Axes) -> str | None:
+        """Why this back end, though present, cannot run a case."""
+        return None
+
+    def arch(self, needs: Needs) -> str | None:
+        """The GPU architecture that a case runs as."""
+        return needs.archs[0] if needs.archs else None
+
+    def axis_defaults(self) -> Mapping[str, Sequence[AxisValue]]:
+        """Axes that the device decides, such as the board on a real card."""
+        return {}
+
+    def slots(self, jobs: int) -> list[dict[str, str]]:
+        """The environment variables of each worker that may run at the same time."""
+        return [{} for _ in range(jobs)]
+
+    def worker_environment(self, axes: Axes) -> dict[str, str]:
+        """More variables for one case. A worker is replaced when they change."""
+        return {}
+
+    # In a worker.
+
+    def connect(self) -> Any:
+        """Open the device; probes get it as `case.device`."""
+        return None
+
+    def canary(self, device: Any) -> None:  # noqa: B027
+        """Raise unless the device still computes. Runs in the fresh worker after a hang or crash."""
+
+    def disconnect(self, device: Any) -> None:  # noqa: B027
+        """Close the device before the worker exits."""

@@ -1,0 +1,139 @@
+"""What a run found and what evidence it rests on. `shmoo.results` reads and writes it."""
+
+from collections.abc import Iterable, Mapping
+from dataclasses import dataclass, field
+from enum import IntEnum, StrEnum
+from typing import Any
+
+AxisValue = int | float | str | bool
+Axes = Mapping[str, AxisValue]
+
+
+class Outcome(StrEnum):
+    PASS = "pass"
+    FAIL = "fail"
+    HANG = "hang"
+    CRASH = "crash"
+    REJECTED = "rejected"  # the vendor's library refused the configuration
+    SKIP = "skip"
+    UNSUPPORTED = "unsupported"  # our gap
+    ERROR = "error"  # our bug, or a broken environment
+
+    @property
+    def is_verdict(self) -> bool:
+        """Whether this says something about the code under test."""
+        return self not in (Outcome.SKIP, Outcome.UNSUPPORTED, Outcome.ERROR)
+
+
+class Evidence(StrEnum):
+    """Strongest first."""
+
+    HARDWARE = "hardware"
+    SIMULATED = "simulated"
+    EMULATED = "emulated"
+    VALIDATED = "validated"
+    COMPILED = "compiled"
+
+    def at_least(self, other: "Evidence") -> bool:
+        levels = list(Evidence)
+        return levels.index(self) <= levels.index(other)
+
+
+class Severity(StrEnum):
+    ERROR = "error"
+    WARNING = "warning"
+
+
+class ExitStatus(IntEnum):
+    OK = 0
+    FAILED = 1
+    USAGE = 2
+    UNSUPPORTED = 3
+
+
+@dataclass(frozen=True)
+class Location:
+    file: str
+    line: int
+    column: int = 0
+    label: str = ""
+    source: str = ""  # the line's text, so that a report can show it on another machine
+    inlined: list[str] = field(default_factory=list)  # "file:line" of the inlined callees, outermost first
+
+
+@dataclass(frozen=True)
+class Finding:
+    kind: str
+    severity: Severity
+    message: str
+    locations: list[Location] = field(default_factory=list)
+    notes: list[str] = field(default_factory=list)
+    fix: str = ""
+    count: int = 1
+    timeline: list[dict[str, Any]] = field(default_factory=list)
+
+
+@dataclass(frozen=True)
+class Check:
+    """One thing that a probe verified. `message` says why it does not hold."""
+
+    name: str
+    ok: bool
+    message: str = ""
+    figure: dict[str, Any] | None = None
+
+
+@dataclass
+class CaseResult:
+    probe: str
+    axes: dict[str, AxisValue]
+    outcome: Outcome
+    evidence: Evidence
+    expected: Outcome = Outcome.PASS
+    control: bool = False
+    reason: str | None = None
+    backend: str = ""
+    measurements: dict[str, Any] = field(default_factory=dict)
+    findings: list[Finding] = field(default_factory=list)
+    checks: list[Check] = field(default_factory=list)
+    figures: list[dict[str, Any]] = field(default_factory=list)
+
+    @property
+    def unexpected(self) -> bool:
+        return self.outcome.is_verdict and self.outcome != self.expected
+
+    @property
+    def key(self) -> str:
+        return case_key(self.probe, self.axes, self.control)
+
+    @property
+    def title(self) -> str:
+        return " ".join(filter(None, [self.probe, describe(self.axes), "(control)" * self.control]))
+
+
+@dataclass
+class RunResult:
+    environment: dict[str, Any]
+    cases: list[CaseResult]
+    complete: bool = True
+
+
+def describe(axes: Axes) -> str:
+    return " ".join(f"{name}={value}" for name, value in axes.items())
+
+
+def case_key(probe: str, axes: Axes, control: bool) -> str:
+    """What makes two cases, in one run or in two, the same case."""
+    return repr((probe, sorted(axes.items()), control))
+
+
+def exit_status(cases: Iterable[CaseResult]) -> ExitStatus:
+    cases = list(cases)
+    outcomes = {case.outcome for case in cases}
+    if any(case.unexpected for case in cases):
+        return ExitStatus.FAILED
+    if Outcome.ERROR in outcomes:
+        return ExitStatus.USAGE
+    if Outcome.UNSUPPORTED in outcomes or outcomes <= {Outcome.SKIP}:
+        return ExitStatus.UNSUPPORTED
+    return ExitStatus.OK

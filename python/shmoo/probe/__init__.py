@@ -1,0 +1,27 @@
+"""The public interface for writing probes; see docs/writing-a-probe.md."""
+
+from shmoo.model import Axes, CaseResult, Check, Evidence, Outcome
+from shmoo.probe._case import Case, Rejected, Skip
+from shmoo.probe._checks import close, equal, got_and_want
+from shmoo.probe._definition import Axis, Control, Needs, Probe, probe
+from shmoo.probe._diagnostic import Diagnostic
+
+__all__ = [
+    "Axes",
+    "Axis",
+    "Case",
+    "CaseResult",
+    "Check",
+    "Control",
+    "Diagnostic",
+    "Evidence",
+    "Needs",
+    "Outcome",
+    "Probe",
+    "Rejected",
+    "Skip",
+    "close",
+    "equal",
+    "got_and_want",
+    "probe",
+]
