@@ -1,0 +1,1 @@
+"""Tensor maps and the address arithmetic of the copy engine, free of machine state."""
