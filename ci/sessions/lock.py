@@ -1,0 +1,151 @@
+"""Resolve docker/locks/specs.toml and write the locks: `nox -s lock [-- NAME...]`."""
+
+import argparse
+import asyncio
+import subprocess
+import sys
+import tempfile
+import tomllib
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass
+from fnmatch import fnmatch
+from pathlib import Path
+from typing import Any
+from urllib.parse import unquote
+
+import rattler
+from packaging import tags
+from packaging.requirements import Requirement
+from packaging.utils import canonicalize_name, parse_wheel_filename
+
+from ci.sessions.common import ROOT, run_main
+from shmoo.errors import ShmooError
+from shmoo.toolchains.download import conda_channel, conda_client
+from shmoo.toolchains.locks import LOCKED_PYTHON, Lock, Package
+
+LOCKS = ROOT / "docker" / "locks"
+
+
+@dataclass(frozen=True)
+class Spec:
+    """One table of specs.toml."""
+
+    conda: Sequence[str] = ()
+    pypi: Sequence[str] = ()
+    extras: Sequence[str] | None = None
+    without: Sequence[str] = ()
+    only: str = "*"
+    glibc_minor: int = 28
+
+    def requirements(self) -> list[str]:
+        if self.extras is None:
+            return list(self.pypi)
+        pyproject = tomllib.loads((ROOT / "pyproject.toml").read_text())
+        project = pyproject["project"]
+        wanted = [*pyproject["build-system"]["requires"], *project["dependencies"]]
+        for extra in self.extras:
+            wanted += project["optional-dependencies"][extra]
+        return [*self.pypi, *(line for line in wanted if Requirement(line).name not in self.without)]
+
+
+def load_specs() -> dict[str, Spec]:
+    return {name: Spec(**table) for name, table in tomllib.loads((LOCKS / "specs.toml").read_text()).items()}
+
+
+def resolve(name: str, spec: Spec) -> Lock:
+    conda = [package for package in _resolve_conda(spec) if fnmatch(package.name, spec.only)]
+    return Lock(name, (*conda, *_resolve_pypi(spec, conda)))
+
+
+def _resolve_conda(spec: Spec) -> list[Package]:
+    if not spec.conda:
+        return []
+    system = {"__glibc": f"2.{spec.glibc_minor}", "__linux": "4.18", "__unix": "0", "__cuda": "13.0"}
+    solving = rattler.solve(
+        [conda_channel()],
+        spec.conda,
+        gateway=rattler.Gateway(client=conda_client()),
+        platforms=["linux-64", "noarch"],
+        virtual_packages=[
+            rattler.GenericVirtualPackage(
+                rattler.PackageName(name), rattler.Version(version), rattler.BuildString("0")
+            )
+            for name, version in system.items()
+        ],
+    )
+    records = {record.name.normalized: record for record in asyncio.run(solving)}
+    ordered = rattler.PackageRecord.sort_topologically([records[name] for name in sorted(records)])
+    return [_conda_package(records[record.name.normalized]) for record in ordered]
+
+
+def _conda_package(record: rattler.RepoDataRecord) -> Package:
+    if record.sha256 is None:
+        raise ShmooError(f"the channel gives no sha256 for {record.file_name}")
+    return Package(record.sha256.hex(), f"conda/{record.subdir}/{record.file_name}")
+
+
+def _resolve_pypi(spec: Spec, conda: Sequence[Package]) -> list[Package]:
+    requirements = spec.requirements()
+    if not requirements:
+        return []
+    provided = {canonicalize_name(package.name): package.version for package in conda}
+    with tempfile.TemporaryDirectory() as folder:
+        constraints = Path(folder, "constraints.txt")
+        constraints.write_text("".join(_pep440_pins(provided.items())))
+        command = [
+            *(sys.executable, "-m", "uv", "pip", "compile", "-", "--quiet", "--format=pylock.toml"),
+            *(
+                f"--python-version={LOCKED_PYTHON}",
+                f"--python-platform=x86_64-manylinux_2_{spec.glibc_minor}",
+            ),
+            *("--only-binary=:all:", f"--constraints={constraints}"),
+        ]
+        uv = subprocess.run(
+            command, input="\n".join(requirements), capture_output=True, text=True, check=False
+        )
+    if uv.returncode:
+        raise ShmooError(uv.stderr.strip())
+    resolved = tomllib.loads(uv.stdout)["packages"]
+    return [
+        _best_wheel(entry["wheels"], spec.glibc_minor) for entry in resolved if entry["name"] not in provided
+    ]
+
+
+def _pep440_pins(versions: Iterable[tuple[str, str]]) -> Iterable[str]:
+    for name, version in versions:
+        if name[0].isalnum() and version.replace(".", "").isdigit():
+            yield f"{name}=={version}\n"
+
+
+def _best_wheel(wheels: list[dict[str, Any]], glibc_minor: int) -> Package:
+    python = tuple(map(int, LOCKED_PYTHON.split(".")))
+    platforms = [f"manylinux_2_{minor}_x86_64" for minor in range(glibc_minor, 4, -1)]
+    platforms += [f"manylinux{year}_x86_64" for year in (2014, 2010, 1)]
+    by_tag = {}
+    for wheel in wheels:
+        file_name = wheel.get("name") or unquote(wheel["url"].rpartition("/")[2])
+        for tag in parse_wheel_filename(file_name)[3]:
+            by_tag[tag] = Package(wheel["hashes"]["sha256"], f"pypi/{file_name}")
+    preferred = [
+        *tags.cpython_tags(python, platforms=platforms),
+        *tags.compatible_tags(python, None, platforms),
+    ]
+    return next(by_tag[tag] for tag in preferred if tag in by_tag)
+
+
+def main() -> int:
+    specs = load_specs()
+    parser = argparse.ArgumentParser(prog="nox -s lock --", description=__doc__)
+    parser.add_argument("names", nargs="*", metavar="NAME", help=f"default: all of {', '.join(specs)}")
+    names = parser.parse_args().names or list(specs)
+    if unknown := sorted(set(names) - set(specs)):
+        parser.error(f"specs.toml has no {', '.join(unknown)}; it has {', '.join(specs)}")
+    for name in names:
+        lock = resolve(name, specs[name])
+        (LOCKS / f"{name}.lock").write_text(lock.text)
+        print(f"{name}.lock: {len(lock.packages)} packages")
+    return 0
+
+
+if __name__ == "__main__":
+    run_main(main)

@@ -1,0 +1,66 @@
+"""Locked toolkits and user-mode drivers, unpacked into the cache on first use."""
+
+import shutil
+import tempfile
+import zipfile
+from pathlib import Path
+
+from shmoo.errors import unknown
+from shmoo.toolchains.cache import build_once, cache_dir
+from shmoo.toolchains.download import fetch
+from shmoo.toolchains.locks import Lock, load_lock, locked_versions
+from shmoo.toolchains.toolkit import WHEEL_ROOT
+
+TOOLKIT = "toolkit"
+DRIVER = "driver"
+
+
+def lock_for(kind: str, version: str) -> Lock:
+    known = locked_versions(kind)
+    if version not in known:
+        raise unknown(f"locked {kind}", version, known)
+    return load_lock(f"{kind}-{version}")
+
+
+def toolkit_root(release: str) -> Path:
+    folder = unpacked(lock_for(TOOLKIT, release))
+    return folder / WHEEL_ROOT if (folder / WHEEL_ROOT).is_dir() else folder
+
+
+def driver_library(version: str) -> Path:
+    """The libcuda of a locked user-mode driver. That one file is enough to run native code."""
+    return (unpacked(lock_for(DRIVER, version)) / "cuda-compat" / "libcuda.so.1").resolve()
+
+
+def unpacked(lock: Lock) -> Path:
+    """A folder holding the contents of all the lock's packages."""
+
+    def unpack(folder: Path) -> None:
+        for package, file in fetch(lock).items():
+            if package.is_wheel:
+                _unpack_wheel(file, folder)
+            else:
+                _unpack_conda_package(file, folder)
+
+    return build_once(cache_dir() / "toolchains" / lock.key, unpack)
+
+
+def _unpack_wheel(file: Path, folder: Path) -> None:
+    with zipfile.ZipFile(file) as wheel:
+        for member in wheel.infolist():
+            path = Path(wheel.extract(member, folder))
+            if member.external_attr >> 16 & 0o100:
+                path.chmod(0o755)
+
+
+def _unpack_conda_package(file: Path, folder: Path) -> None:
+    from rattler.package_streaming import extract
+
+    with tempfile.TemporaryDirectory(dir=folder) as scratch:
+        extract(file, Path(scratch))
+        shutil.rmtree(Path(scratch, "info"))
+        for entry in sorted(Path(scratch).rglob("*")):
+            if entry.is_symlink() or entry.is_file():
+                destination = folder / entry.relative_to(scratch)
+                destination.parent.mkdir(parents=True, exist_ok=True)
+                entry.replace(destination)
