@@ -1,0 +1,35 @@
+cmake_minimum_required(VERSION 3.25...4.1)
+project(shmoo LANGUAGES CXX)
+
+include(cmake/Options.cmake)
+
+if(NOT CMAKE_BUILD_TYPE)
+  set(CMAKE_BUILD_TYPE Release)
+endif()
+set(CMAKE_CXX_STANDARD 17)
+set(CMAKE_CXX_STANDARD_REQUIRED ON)
+set(CMAKE_POSITION_INDEPENDENT_CODE ON)
+set(CMAKE_SKIP_RPATH ON)
+add_compile_options("$<$<COMPILE_LANGUAGE:CXX>:-Wall;-Wextra;-ffile-prefix-map=${PROJECT_SOURCE_DIR}=.>")
+
+find_package(Python 3.11 REQUIRED COMPONENTS Interpreter Development.Module)
+include(cmake/Dependencies.cmake)
+shmoo_locate(pybind11 pybind11_DIR)
+find_package(pybind11 CONFIG REQUIRED)
+
+# The emulator's hot loops: native/NAME.cpp becomes shmoo.emulator._NAME.
+file(GLOB native_sources CONFIGURE_DEPENDS native/*.cpp)
+foreach(source IN LISTS native_sources)
+  get_filename_component(name "${source}" NAME_WE)
+  pybind11_add_module(_${name} NO_EXTRAS "${source}")
+  install(TARGETS _${name} DESTINATION shmoo/emulator COMPONENT modules)
+endforeach()
+
+if(SHMOO_CUDA)
+  enable_testing()
+  include(cmake/Toolkit.cmake)
+  include(cmake/Diagnostics.cmake)
+endif()
+
+# Sources ship too: the emulator, other toolkits and bundles compile them at run time.
+install(DIRECTORY cuda docker python/probes DESTINATION shmoo COMPONENT data PATTERN __pycache__ EXCLUDE)
