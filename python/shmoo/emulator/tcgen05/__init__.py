@@ -1,0 +1,1 @@
+"""Blackwell's tensor memory and the tcgen05 instructions (PTX ISA 9.7.16)."""
