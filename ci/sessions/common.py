@@ -2,6 +2,7 @@
 
 import os
 import shlex
+import signal
 import subprocess
 import sys
 from collections.abc import Callable, Mapping
@@ -17,16 +18,35 @@ def say(message: str) -> None:
     print(f"shmoo: {message}", file=sys.stderr, flush=True)
 
 
-def run(*command: str | Path, env: Mapping[str, str] | None = None, cwd: Path | None = None) -> None:
-    """Run a command that must succeed; `env` is added to the environment."""
-    status = subprocess.run(command, env={**os.environ, **(env or {})}, cwd=cwd, check=False).returncode
-    if status:
+def call(
+    *command: str | Path, env: Mapping[str, str] | None = None, cwd: Path | None = None, quiet: bool = False
+) -> int:
+    """Run a command and return its status. `env` is added to the environment; `quiet` drops its stdout."""
+    stdout = subprocess.DEVNULL if quiet else None
+    try:
+        process = subprocess.Popen(command, env={**os.environ, **(env or {})}, cwd=cwd, stdout=stdout)
+    except OSError as error:
+        raise ShmooError(f"cannot run {command[0]}: {error.strerror}") from error
+    try:
+        return process.wait()
+    except KeyboardInterrupt:
+        process.wait()  # the command got the Ctrl-C too, and may have results to save
+        raise
+
+
+def run(
+    *command: str | Path, env: Mapping[str, str] | None = None, cwd: Path | None = None, quiet: bool = False
+) -> None:
+    """Like `call`, for a command that must succeed."""
+    if status := call(*command, env=env, cwd=cwd, quiet=quiet):
         raise ShmooError(f"`{shlex.join(map(str, command))}` ended with status {status}")
 
 
 def run_main(main: Callable[[], int]) -> NoReturn:
     try:
         sys.exit(main())
-    except ShmooError as error:
+    except (ShmooError, OSError) as error:
         say(f"error: {error}")
         sys.exit(2)
+    except KeyboardInterrupt:
+        sys.exit(128 + signal.SIGINT)

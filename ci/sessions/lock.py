@@ -6,7 +6,7 @@ import subprocess
 import sys
 import tempfile
 import tomllib
-from collections.abc import Iterable, Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from fnmatch import fnmatch
 from pathlib import Path
@@ -14,13 +14,15 @@ from typing import Any
 from urllib.parse import unquote
 
 import rattler
+from ci.sessions.common import ROOT, run_main
+from ci.sessions.nix import BOOTSTRAP, nar_sha256
 from packaging import tags
 from packaging.requirements import Requirement
-from packaging.utils import canonicalize_name, parse_wheel_filename
+from packaging.utils import NormalizedName, canonicalize_name, parse_wheel_filename
 
-from ci.sessions.common import ROOT, run_main
 from shmoo.errors import ShmooError
 from shmoo.toolchains.download import conda_channel, conda_client
+from shmoo.toolchains.locked import unpacked
 from shmoo.toolchains.locks import LOCKED_PYTHON, Lock, Package
 
 LOCKS = ROOT / "docker" / "locks"
@@ -53,11 +55,17 @@ def load_specs() -> dict[str, Spec]:
 
 
 def resolve(name: str, spec: Spec) -> Lock:
-    conda = [package for package in _resolve_conda(spec) if fnmatch(package.name, spec.only)]
-    return Lock(name, (*conda, *_resolve_pypi(spec, conda)))
+    records = [record for record in _resolve_conda(spec) if fnmatch(record.name.normalized, spec.only)]
+    python_packages = {
+        canonicalize_name(record.name.normalized): str(record.version)
+        for record in records
+        if any(dependency.split()[0] == "python" for dependency in record.depends)
+    }
+    return Lock(name, (*map(_conda_package, records), *_resolve_pypi(spec, python_packages)))
 
 
-def _resolve_conda(spec: Spec) -> list[Package]:
+def _resolve_conda(spec: Spec) -> list[rattler.RepoDataRecord]:
+    """The records, each after those that it depends on."""
     if not spec.conda:
         return []
     system = {"__glibc": f"2.{spec.glibc_minor}", "__linux": "4.18", "__unix": "0", "__cuda": "13.0"}
@@ -66,16 +74,20 @@ def _resolve_conda(spec: Spec) -> list[Package]:
         spec.conda,
         gateway=rattler.Gateway(client=conda_client()),
         platforms=["linux-64", "noarch"],
-        virtual_packages=[
-            rattler.GenericVirtualPackage(
-                rattler.PackageName(name), rattler.Version(version), rattler.BuildString("0")
-            )
-            for name, version in system.items()
-        ],
+        virtual_packages=[_virtual_package(name, version) for name, version in system.items()],
     )
-    records = {record.name.normalized: record for record in asyncio.run(solving)}
+    try:
+        records = {record.name.normalized: record for record in asyncio.run(solving)}
+    except Exception as error:  # rattler's errors share no narrower base
+        raise ShmooError(f"cannot resolve {', '.join(spec.conda)}: {error}") from error
     ordered = rattler.PackageRecord.sort_topologically([records[name] for name in sorted(records)])
-    return [_conda_package(records[record.name.normalized]) for record in ordered]
+    return [records[record.name.normalized] for record in ordered]
+
+
+def _virtual_package(name: str, version: str) -> rattler.GenericVirtualPackage:
+    return rattler.GenericVirtualPackage(
+        rattler.PackageName(name), rattler.Version(version), rattler.BuildString("0")
+    )
 
 
 def _conda_package(record: rattler.RepoDataRecord) -> Package:
@@ -84,37 +96,24 @@ def _conda_package(record: rattler.RepoDataRecord) -> Package:
     return Package(record.sha256.hex(), f"conda/{record.subdir}/{record.file_name}")
 
 
-def _resolve_pypi(spec: Spec, conda: Sequence[Package]) -> list[Package]:
-    requirements = spec.requirements()
+def _resolve_pypi(spec: Spec, provided: Mapping[NormalizedName, str]) -> list[Package]:
+    requirements = "\n".join(spec.requirements())
     if not requirements:
         return []
-    provided = {canonicalize_name(package.name): package.version for package in conda}
     with tempfile.TemporaryDirectory() as folder:
         constraints = Path(folder, "constraints.txt")
-        constraints.write_text("".join(_pep440_pins(provided.items())))
+        constraints.write_text("".join(f"{name}=={version}\n" for name, version in provided.items()))
         command = [
             *(sys.executable, "-m", "uv", "pip", "compile", "-", "--quiet", "--format=pylock.toml"),
-            *(
-                f"--python-version={LOCKED_PYTHON}",
-                f"--python-platform=x86_64-manylinux_2_{spec.glibc_minor}",
-            ),
+            f"--python-version={LOCKED_PYTHON}",
+            f"--python-platform=x86_64-manylinux_2_{spec.glibc_minor}",
             *("--only-binary=:all:", f"--constraints={constraints}"),
         ]
-        uv = subprocess.run(
-            command, input="\n".join(requirements), capture_output=True, text=True, check=False
-        )
+        uv = subprocess.run(command, input=requirements, capture_output=True, text=True, check=False)
     if uv.returncode:
         raise ShmooError(uv.stderr.strip())
-    resolved = tomllib.loads(uv.stdout)["packages"]
-    return [
-        _best_wheel(entry["wheels"], spec.glibc_minor) for entry in resolved if entry["name"] not in provided
-    ]
-
-
-def _pep440_pins(versions: Iterable[tuple[str, str]]) -> Iterable[str]:
-    for name, version in versions:
-        if name[0].isalnum() and version.replace(".", "").isdigit():
-            yield f"{name}=={version}\n"
+    resolved = [entry for entry in tomllib.loads(uv.stdout)["packages"] if entry["name"] not in provided]
+    return [_best_wheel(entry["wheels"], spec.glibc_minor) for entry in resolved]
 
 
 def _best_wheel(wheels: list[dict[str, Any]], glibc_minor: int) -> Package:
@@ -143,6 +142,8 @@ def main() -> int:
     for name in names:
         lock = resolve(name, specs[name])
         (LOCKS / f"{name}.lock").write_text(lock.text)
+        if name == BOOTSTRAP:
+            (LOCKS / f"{name}.nar-sha256").write_text(f"{nar_sha256(unpacked(lock))}\n")
         print(f"{name}.lock: {len(lock.packages)} packages")
     return 0
 

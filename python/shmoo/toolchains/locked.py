@@ -1,5 +1,6 @@
 """Locked toolkits and user-mode drivers, unpacked into the cache on first use."""
 
+import os
 import shutil
 import tempfile
 import zipfile
@@ -13,6 +14,7 @@ from shmoo.toolchains.toolkit import WHEEL_ROOT
 
 TOOLKIT = "toolkit"
 DRIVER = "driver"
+SYSTEM_DRIVER = "system"
 
 
 def lock_for(kind: str, version: str) -> Lock:
@@ -30,6 +32,15 @@ def toolkit_root(release: str) -> Path:
 def driver_library(version: str) -> Path:
     """The libcuda of a locked user-mode driver. That one file is enough to run native code."""
     return (unpacked(lock_for(DRIVER, version)) / "cuda-compat" / "libcuda.so.1").resolve()
+
+
+def driver_environment(version: str) -> dict[str, str]:
+    """The variables that make a new process load this user-mode driver."""
+    return {} if version == SYSTEM_DRIVER else libraries_first(driver_library(version).parent)
+
+
+def libraries_first(folder: Path) -> dict[str, str]:
+    return {"LD_LIBRARY_PATH": os.pathsep.join(filter(None, [str(folder), os.environ.get("LD_LIBRARY_PATH")]))}
 
 
 def unpacked(lock: Lock) -> Path:

@@ -78,7 +78,7 @@ def find_toolkit(spec: str | None = None) -> Toolkit:
     nvcc = path / "bin" / "nvcc" if path.is_dir() else path
     if not nvcc.is_file():
         raise ShmooError(
-            f"no CUDA toolkit at {spec}; name its folder, its nvcc, a locked release, `{SYSTEM}` or `{PINNED}`"
+            f"no CUDA toolkit at {spec}; name its folder, its nvcc, a locked release or `{SYSTEM}`"
         )
     return _describe(nvcc)
 

@@ -1,0 +1,21 @@
+#!/bin/sh
+# Build shmoo's wheel with a locked environment, and with nothing else from the machine.
+#   build-wheel.sh PREFIX SOURCE OUTPUT
+set -eu
+prefix=$1
+source=$2
+output=$3
+scratch=$(mktemp -d)
+trap 'rm -rf "$scratch"' EXIT
+umask 022
+
+# conda's compiler writes its prefix into every binary as a run path. Its built-in specs do not, and a
+# static C++ library makes up for the loss.
+"$prefix/bin/g++" -dumpspecs >"$scratch/specs"
+
+env -i HOME="$scratch" TMPDIR="$scratch" PATH="$prefix/bin:/usr/bin:/bin" \
+    CXX="$prefix/bin/g++" LDFLAGS="-specs=$scratch/specs -static-libstdc++ -static-libgcc" \
+    SOURCE_DATE_EPOCH=315532800 SHMOO_CUDA="${SHMOO_CUDA:-ON}" \
+    CMAKE_BUILD_PARALLEL_LEVEL="${CMAKE_BUILD_PARALLEL_LEVEL:-$(nproc)}" \
+    python -I -m pip --isolated wheel --quiet --no-index --no-deps --no-build-isolation --no-cache-dir \
+    --wheel-dir "$output" "$source"
