@@ -1,0 +1,78 @@
+"""The second product of an attention kernel, with values of V chosen to show how V is read."""
+
+from collections.abc import Iterator
+from functools import partial
+
+from shmoo.model import Axes
+from shmoo.probe import Axis, Case, Check, Control, Diagnostic, Evidence, Needs, Skip, equal, probe
+
+# The first tells the most, so the controls use it. All ones, and one-hot at (0, 0), hide a transposition.
+PATTERNS = ("random", "position", "identity", "off-diagonal", "one-hot", "ones")
+
+
+def needs(axes: Axes) -> Needs:
+    archs = (str(axes["arch"]),)
+    if axes["kernel"] == "dsl":
+        # The DSL's licence keeps its kernels to NVIDIA GPUs, so the emulator never sees them.
+        return Needs(("cuda", "compile"), archs, packages=("cutlass",))
+    return Needs(("cuda", "emulator", "compile"), archs)
+
+
+CONTROLS = [
+    *(
+        Control({"arch": arch, "fault": fault})
+        for arch in ("sm_100a", "sm_90a")
+        for fault in ("wrong_major", "no_swizzle", "drop_k_tile", "repeat_k_tile")
+    ),
+    Control(
+        {"arch": "sm_90a", "fault": "no_proxy_fence"}, finding="missing-proxy-fence", backends=("emulator",)
+    ),
+    Control(
+        {"arch": "sm_100a", "fault": "no_proxy_fence"}, finding="missing-proxy-fence", backends=("emulator",)
+    ),
+    Control({"arch": "sm_100a", "fault": "no_wait"}, backends=("emulator",)),
+    Control({"kernel": "dsl", "arch": "sm_100a", "fault": "wrong_major"}, backends=("cuda",)),
+    Control({"kernel": "dsl", "arch": "sm_90a", "fault": "wrong_major"}, backends=("cuda",)),
+]
+
+
+@probe(
+    diagnostic=Diagnostic("pv_patterns"),
+    suite="blackwell",
+    axes=[
+        Axis("kernel", ("cuda", "dsl")),
+        Axis("arch", ("sm_100a", "sm_90a")),
+        Axis("v_major", ("mn", "k")),
+        Axis("pattern", PATTERNS),
+        Axis("head_dim", (64, 128, 256), rotate=True),
+    ],
+    needs=needs,
+    controls=CONTROLS,
+)
+def pv_patterns(case: Case) -> Iterator[Check]:
+    """Does the PV MMA read V correctly in either major mode?"""
+    from ._pv_patterns.problem import Problem
+
+    problem = Problem.of(case["head_dim"], case["pattern"])
+    if case["kernel"] == "cuda":
+        got = case.launch()["o.got"]
+    else:
+        from ._pv_patterns import dsl
+
+        kernel = dsl.compiled(case["arch"], case["head_dim"], case["v_major"])
+        if case.evidence is Evidence.COMPILED:
+            raise Skip(f"compiled; a CuTe DSL kernel runs only on an NVIDIA GPU ({case['arch']})")
+        require_torch()
+        from ._pv_patterns.tensors import solve
+
+        got = solve(partial(dsl.run, kernel), problem, case["v_major"], str(case.axes.get("fault", "none")))
+    yield equal("O", got, problem.o, a=problem.p, b=problem.v)
+
+
+def require_torch() -> None:
+    try:
+        import torch
+    except ImportError:
+        raise Skip("the CuTe DSL kernel is fed torch tensors; install shmoo[torch]") from None
+    if not torch.cuda.is_available():
+        raise Skip("the installed torch cannot use this GPU")
