@@ -1,0 +1,176 @@
+"""ttnn's three devices, best first: a card, Tenstorrent's simulator, and the mock device."""
+
+from __future__ import annotations
+
+import os
+import re
+import shutil
+import tempfile
+from abc import abstractmethod
+from collections.abc import Mapping, Sequence
+from functools import cached_property
+from importlib import metadata
+from pathlib import Path
+from typing import Any
+
+from shmoo.backends.base import Backend, Presence
+from shmoo.errors import ShmooError
+from shmoo.model import Axes, AxisValue, Evidence
+from shmoo.probe import Needs
+from shmoo.tenstorrent import launch
+from shmoo.tenstorrent.boards import BOARDS, CHIPS, Board
+
+_BOARD = "SHMOO_WORKER_BOARD"
+_DEFAULT_BOARD = "p150"
+
+
+class _Ttnn(Backend):
+    """What the three share: everything but the environment in which ttnn opens its device."""
+
+    @abstractmethod
+    def _detect_device(self) -> Presence: ...
+
+    @abstractmethod
+    def _prepare(self, scratch: Path) -> None: ...
+
+    def detect(self) -> Presence:
+        device = self._detect_device()
+        if not device.available:
+            return device
+        if launch.ttnn_package() is None:
+            return Presence(False, "ttnn is not installed; it needs Python 3.12", "nox -s tenstorrent")
+        version = _ttnn_version()
+        environment = {**device.environment, "ttnn": version}
+        return Presence(True, f"{device.detail}, ttnn {version}", environment=environment)
+
+    @cached_property
+    def _scratch(self) -> Path:
+        return Path(tempfile.mkdtemp(prefix="shmoo-ttnn-"))
+
+    def connect(self) -> Any:
+        self._prepare(self._scratch)
+        from shmoo.tenstorrent.device import open_device
+
+        return open_device()
+
+    def canary(self, device: Any) -> None:
+        from shmoo.tenstorrent.trial import run_canary
+
+        run_canary(device, self.evidence)
+
+    def disconnect(self, device: Any) -> None:
+        from shmoo.tenstorrent.device import close_device
+
+        close_device(device)
+        shutil.rmtree(self._scratch, ignore_errors=True)
+
+
+class Card(_Ttnn):
+    """The host's first card."""
+
+    name = "tt-card"
+    evidence = Evidence.HARDWARE
+    device_nodes = Path("/dev/tenstorrent")
+    sysfs = Path("/sys/class/tenstorrent")
+
+    @cached_property
+    def _board(self) -> str | None:
+        """The product as the kernel driver names it, less its cooling variant: p150a is a p150."""
+        numbers = [int(node.name) for node in self.device_nodes.glob("*") if node.name.isdecimal()]
+        if not numbers:
+            return None
+        try:
+            card_type = (self.sysfs / f"tenstorrent!{min(numbers)}" / "tt_card_type").read_text()
+        except OSError:
+            return "card"
+        return re.sub(r"(?<=\d)[a-z]$", "", card_type.strip()) or "card"
+
+    def _detect_device(self) -> Presence:
+        if self._board is None:
+            return Presence(False, f"there is no card under {self.device_nodes}")
+        return Presence(True, f"Tenstorrent {self._board}", environment={"tenstorrent_card": self._board})
+
+    def axis_defaults(self) -> Mapping[str, Sequence[AxisValue]]:
+        return {"board": [self._board]} if self._board else {}
+
+    def refusal(self, needs: Needs, axes: Axes) -> str | None:
+        return None if axes.get("board", self._board) == self._board else f"the card is a {self._board}"
+
+    def slots(self, jobs: int) -> list[dict[str, str]]:
+        return [{}]
+
+    def _prepare(self, scratch: Path) -> None:
+        launch.prepare_card(scratch)
+
+
+class _Described(_Ttnn):
+    """A device that becomes whichever board its descriptor says, once for each process."""
+
+    def worker_environment(self, axes: Axes) -> dict[str, str]:
+        return {_BOARD: str(axes["board"])} if "board" in axes else {}
+
+    def refusal(self, needs: Needs, axes: Axes) -> str | None:
+        known = axes.get("board", _DEFAULT_BOARD) in BOARDS
+        return None if known else f"there is no descriptor of the board {axes['board']}"
+
+
+class Simulator(_Described):
+    """ttsim, when the user names its library. A wrong name is an error, not a reason to use the mock."""
+
+    name = "ttsim"
+    evidence = Evidence.SIMULATED
+
+    def _detect_device(self) -> Presence:
+        if library := os.environ.get(launch.SIMULATOR):
+            return Presence(True, library, environment={"ttsim": library})
+        return Presence(False, "no ttsim library is named", f"export {launch.SIMULATOR}=FOLDER/libttsim.so")
+
+    @cached_property
+    def _boards(self) -> list[Board]:
+        """The boards that carry the library's chip, which the SoC descriptor beside it names."""
+        library = Path(os.environ[launch.SIMULATOR])
+        if not library.is_file():
+            raise ShmooError(f"{launch.SIMULATOR} names {library}, which is not a file")
+        descriptor = library.with_name("soc_descriptor.yaml")
+        text = descriptor.read_text(errors="replace") if descriptor.is_file() else ""
+        named = re.search(r"^arch_name:\s*(\w+)", text, re.MULTILINE)
+        if not named or named[1].lower() not in CHIPS:
+            raise ShmooError(
+                f"ttsim needs {descriptor} for a Wormhole or Blackhole chip; "
+                "copy the library's own from ttnn's tt_metal/soc_descriptors"
+            )
+        return [board for board in BOARDS.values() if board.chip.name == named[1].lower()]
+
+    def axis_defaults(self) -> Mapping[str, Sequence[AxisValue]]:
+        # Simulation is slow, and boards of one chip compute alike.
+        return {"board": [self._boards[-1].name]}
+
+    def refusal(self, needs: Needs, axes: Axes) -> str | None:
+        names = [board.name for board in self._boards]
+        return None if axes.get("board", names[-1]) in names else f"it simulates {' and '.join(names)}"
+
+    def _prepare(self, scratch: Path) -> None:
+        launch.prepare_simulator(scratch, BOARDS[os.environ.get(_BOARD, self._boards[-1].name)])
+
+
+class Mock(_Described):
+    """ttnn's validators and allocator, with no arithmetic behind them."""
+
+    name = "tt-mock"
+    evidence = Evidence.VALIDATED
+
+    def _detect_device(self) -> Presence:
+        return Presence(True, "mock device")
+
+    def _prepare(self, scratch: Path) -> None:
+        launch.prepare_mock(scratch, BOARDS[os.environ.get(_BOARD, _DEFAULT_BOARD)])
+
+
+def _ttnn_version() -> str:
+    try:
+        return metadata.version("ttnn")
+    except metadata.PackageNotFoundError:
+        return "from source"
+
+
+BACKENDS = (Card, Simulator, Mock)

@@ -1,0 +1,107 @@
+"""How a sweep ends: for each shape a ranked table, the trade-off, and the winner as code."""
+
+from __future__ import annotations
+
+from collections import Counter, defaultdict
+from collections.abc import Iterator, Sequence
+
+from rich import box
+from rich.console import Group, RenderableType
+from rich.table import Table
+from rich.text import Text
+
+from shmoo.model import CaseResult, Evidence, Outcome
+from shmoo.tenstorrent.axes import parse_shape
+from shmoo.tenstorrent.plan import Config
+from shmoo.tenstorrent.ranking import Candidate, ranked, shortlist, trade_off
+from shmoo.tenstorrent.snippet import ttnn_script
+
+_BASIS = {
+    Evidence.HARDWARE: "ranked by measured time; errors are measured",
+    Evidence.SIMULATED: "ranked by predicted time, a roofline lower bound; errors are the simulator's",
+    Evidence.VALIDATED: "ranked by predicted time, a roofline lower bound; errors are predicted too",
+}
+_LEGEND = (
+    "* on the trade-off: nothing faster is as accurate. ! predicted to fail the accuracy thresholds. "
+    "Each strategy, format and fidelity shows its best row; --json holds every case."
+)
+
+
+def summarize(cases: Sequence[CaseResult]) -> RenderableType:
+    by_shape: dict[str, dict[str, list[CaseResult]]] = defaultdict(lambda: defaultdict(list))
+    for case in cases:
+        if not case.control:
+            by_shape[str(case.axes["shape"])][str(case.axes["board"])].append(case)
+    parts = [part for shape, by_board in by_shape.items() for part in _shape_summary(shape, by_board)]
+    return Group(*parts, *([Text(_LEGEND, style="dim")] if any(ranked(cases)) else []))
+
+
+def _shape_summary(name: str, by_board: dict[str, list[CaseResult]]) -> Iterator[RenderableType]:
+    sizes = str(parse_shape(name))
+    title = name if name == sizes else f"{name} ({sizes})"
+    boards_won: dict[Config, list[str]] = defaultdict(list)
+    for board, cases in by_board.items():
+        ranking = ranked(cases)
+        if not ranking:
+            yield Text(f"{title} on {board}: nothing passed. {_commonest_reason(cases)}\n")
+            continue
+        evidence = ranking[0].case.evidence
+        yield Text(f"{title} on {board} [{evidence}]", style="bold")
+        yield Text(f"{len(ranking)} of {len(cases)} cases pass, {_BASIS[evidence]}.")
+        yield _table(ranking)
+        yield Text(f"{_trade_off_sentence(trade_off(ranking))}\n")
+        winner = ranking[0]
+        boards_won[winner.config].append(board if winner.time_is_measured else f"{board} (predicted)")
+    for config, boards in boards_won.items():
+        yield Text(f"# Winner for {name} on {', '.join(boards)}", style="bold")
+        yield Text(ttnn_script(config), no_wrap=True, overflow="ignore")
+
+
+def _commonest_reason(cases: list[CaseResult]) -> str:
+    # `original` is refused by design, so its reason says the least.
+    telling = [case for case in cases if case.axes["strategy"] != "original"] or cases
+    reasons = Counter((case.outcome, case.reason) for case in telling if case.reason)
+    if not reasons:
+        return ""
+    (outcome, reason), _ = reasons.most_common(1)[0]
+    return f"ttnn says: {reason}" if outcome is Outcome.REJECTED else str(reason)
+
+
+def _table(ranking: list[Candidate]) -> Table:
+    measured = ranking[0].time_is_measured
+    table = Table(box=box.SIMPLE_HEAD, show_edge=False, pad_edge=False, padding=0)
+    headings = ["rank", "strategy", "weights", "fidelity", "cores", "in0_\nblock_w", "L1\nKiB"]
+    headings.append("relative\nerror" if ranking[0].error_is_computed else "predicted\nerror")
+    headings += ["time\nus", "IQR", "DRAM\npeak"] if measured else ["predicted\ntime us"]
+    for heading in headings:
+        table.add_column(heading, justify="right", no_wrap=True)
+    front = trade_off(ranking)
+    for candidate in shortlist(ranking):
+        mark = "!" if not candidate.accurate_enough else "*" if candidate in front else " "
+        table.add_row(f"{ranking.index(candidate) + 1}{mark}", *_cells(candidate))
+    return table
+
+
+def _cells(candidate: Candidate) -> list[str]:
+    config, measurements = candidate.config, candidate.case.measurements
+    cores = "-" if config.strategy == "multicast" else str(config.cores)
+    cells = [config.strategy, config.weights, config.fidelity, cores, str(config.in0_block_w)]
+    cells += [f"{candidate.l1_bytes / 1024:.0f}", f"{candidate.error:.4f}"]
+    if not candidate.time_is_measured:
+        return [*cells, f">= {candidate.time_us:.1f}"]
+    spread, share = measurements["time_us_noise"], measurements["dram_peak_share"]
+    return [*cells, f"{candidate.time_us:.1f}", f"{spread:.1%}", f"{share:.0%}"]
+
+
+def _trade_off_sentence(front: list[Candidate]) -> str:
+    fastest, finest = front[0], front[-1]
+    if not fastest.accurate_enough:
+        return "Trade-off: none, since every configuration is predicted to fail the accuracy thresholds."
+    if fastest is finest:
+        return "Trade-off: none, since the fastest configuration is also the most accurate."
+    time = "time" if fastest.time_is_measured else "predicted time"
+    return (
+        f"Trade-off: the most accurate ({finest.config.weights}, {finest.config.fidelity}) has "
+        f"{finest.error / fastest.error:.2f} times the winner's error, in "
+        f"{finest.time_us / fastest.time_us:.2f} times its {time}."
+    )
