@@ -11,6 +11,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 ENTRY = "kernel"
+LAUNCH_TIMEOUT = 702
 
 Outputs = Mapping[str, bytes]
 Comparison = Callable[[Outputs, Outputs], str | None]
@@ -23,6 +24,9 @@ class Pointer:
 
     buffer: str
     offset: int = 0
+
+    def resolve(self, addresses: Mapping[str, int]) -> int:
+        return addresses[self.buffer] + self.offset
 
 
 @dataclass(frozen=True)

@@ -77,9 +77,9 @@ class Context:
 
     def _pack(self, argument: Argument, addresses: Mapping[str, int]) -> bytes:
         if isinstance(argument, Pointer):
-            return (addresses[argument.buffer] + argument.offset).to_bytes(8, "little")
+            return argument.resolve(addresses).to_bytes(8, "little")
         if isinstance(argument, TensorMap):
-            return self._encode(argument, addresses[argument.address.buffer] + argument.address.offset)
+            return self._encode(argument, argument.address.resolve(addresses))
         return argument
 
     def _encode(self, spec: TensorMap, address: int) -> bytes:

@@ -9,12 +9,11 @@ import subprocess
 import sys
 from collections.abc import Sequence
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import closing, suppress
+from contextlib import suppress
 from typing import Any
 
-from shmoo.conformance.case import Case, Result
+from shmoo.conformance.case import LAUNCH_TIMEOUT, Case, Result
 
-LAUNCH_TIMEOUT = 702
 _DRIVER = (sys.executable, "-m", "shmoo.conformance.driver")
 _START_SECONDS = 120.0
 
@@ -73,13 +72,9 @@ class GpuExecutor:
             raise GpuUnavailableError("the process that holds the CUDA driver died") from None
 
 
-def run_all(cases: Sequence[Case], jobs: int) -> list[Result]:
-    """Runs the cases in `jobs` processes, since compiling PTX and recovering from faults take the time."""
-
-    def run_share(first: int) -> list[Result]:
-        with closing(GpuExecutor()) as gpu:
-            return [gpu.run(case) for case in cases[first::jobs]]
-
-    with ThreadPoolExecutor(jobs) as pool:
-        shares = list(pool.map(run_share, range(min(jobs, len(cases)))))
-    return [shares[index % jobs][index // jobs] for index in range(len(cases))]
+def run_all(gpus: Sequence[GpuExecutor], cases: Sequence[Case]) -> list[Result]:
+    """Shares the cases out among several processes, since compiling their PTX takes most of the time."""
+    count = len(gpus)
+    with ThreadPoolExecutor(count) as pool:
+        shares = list(pool.map(lambda first: list(map(gpus[first].run, cases[first::count])), range(count)))
+    return [shares[index % count][index // count] for index in range(len(cases))]

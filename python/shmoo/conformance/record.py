@@ -5,10 +5,9 @@ from __future__ import annotations
 import argparse
 import sys
 from collections import Counter
-from collections.abc import Mapping, Sequence
-from contextlib import closing
+from collections.abc import Sequence
+from contextlib import ExitStack, closing
 from pathlib import Path
-from typing import Any
 
 from shmoo.conformance import families
 from shmoo.conformance.case import Family
@@ -18,11 +17,15 @@ from shmoo.conformance.recording import SUFFIX, Recording
 _EXAMPLES_SHOWN = 3
 
 
-def record(family: Family, device: Mapping[str, Any], args: argparse.Namespace) -> None:
+def record(family: Family, gpus: Sequence[GpuExecutor], args: argparse.Namespace) -> None:
+    device = gpus[0].identity
+    if not family.runs_on(device["capability"][0]):
+        print(f"{family.name}: skipped, since {device['gpu']} cannot run it")
+        return
     cases = list(family.generate(args.seed))
     if len({case.name for case in cases}) != len(cases):
         raise ValueError(f"family {family.name} gives two cases the same name")
-    runs = list(zip(cases, run_all(cases, args.jobs), strict=True))
+    runs = list(zip(cases, run_all(gpus, cases), strict=True))
     Recording.of(family.name, args.seed, device, runs).save(args.out / f"{family.name}{SUFFIX}")
     if args.full:
         whole = Recording.of(family.name, args.seed, device, runs, keep_outputs=True)
@@ -40,19 +43,15 @@ def main(argv: Sequence[str] | None = None) -> int:
     parser.add_argument("--out", type=Path, required=True, help="directory for the recordings")
     parser.add_argument("--only", action="append", metavar="FAMILY", help="record only this family")
     parser.add_argument("--seed", type=int, default=0)
-    parser.add_argument("--jobs", type=int, default=4, help="processes that share the GPU")
+    parser.add_argument("--jobs", type=int, default=2, help="processes that share the GPU")
     parser.add_argument("--full", action="store_true", help="also keep every output byte, under OUT/full")
     args = parser.parse_args(argv)
     try:
-        with closing(GpuExecutor()) as gpu:
-            device = gpu.identity
-        for family in (family for module in args.modules for family in families.load(module)):
-            if args.only and family.name not in args.only:
-                continue
-            if family.runs_on(device["capability"][0]):
-                record(family, device, args)
-            else:
-                print(f"{family.name}: skipped, since {device['gpu']} cannot run it")
+        with ExitStack() as stack:
+            gpus = [stack.enter_context(closing(GpuExecutor())) for _ in range(max(args.jobs, 1))]
+            for family in (family for module in args.modules for family in families.load(module)):
+                if not args.only or family.name in args.only:
+                    record(family, gpus, args)
     except GpuUnavailableError as error:
         print(f"error: {error}", file=sys.stderr)
         return 2

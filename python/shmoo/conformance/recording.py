@@ -57,9 +57,12 @@ class Recording:
 
     @classmethod
     def load(cls, path: Path) -> Recording:
-        fields = json.loads(lzma.decompress(path.read_bytes()))
-        fields["entries"] = {name: Entry(**entry) for name, entry in fields["entries"].items()}
-        return cls(**fields)
+        try:
+            fields = json.loads(lzma.decompress(path.read_bytes()))
+            fields["entries"] = {name: Entry(**entry) for name, entry in fields["entries"].items()}
+            return cls(**fields)
+        except (OSError, lzma.LZMAError, KeyError, TypeError, ValueError) as error:
+            raise ValueError(f"cannot read the recording {path}: {error}") from None
 
     def save(self, path: Path, preset: int = 6) -> None:
         path.parent.mkdir(parents=True, exist_ok=True)

@@ -15,3 +15,7 @@ def load(module: str) -> tuple[Family, ...]:
 
 def modules() -> list[str]:
     return sorted(found.name for found in pkgutil.iter_modules(__path__) if not found.name.startswith("_"))
+
+
+def by_name() -> dict[str, Family]:
+    return {family.name: family for module in modules() for family in load(module)}

@@ -1,0 +1,67 @@
+"""Turns a function of arrays into an instruction that applies it to its operands."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Sequence
+from typing import TYPE_CHECKING, TypeAlias
+
+from shmoo.emulator.instruction import Instruction, Reader, Run, Writer
+from shmoo.emulator.lanes import Array
+from shmoo.emulator.ptx_types import PtxType
+
+if TYPE_CHECKING:
+    from shmoo.emulator.warp import Warp
+
+Function: TypeAlias = Callable[..., Array]
+
+WORDS = ("u32", "s32")
+INTEGERS = ("u16", "u32", "u64", "s16", "s32", "s64")
+BITS = ("b16", "b32", "b64")
+
+
+def elementwise(ins: Instruction, function: Function, result: PtxType | str, *sources: PtxType | str) -> Run:
+    """`d = function(a, b, ...)`. An integer result that is too wide is cut to the destination's type."""
+    return bind(function, ins.writer(0, result), source_readers(ins, *sources))
+
+
+def source_readers(ins: Instruction, *sources: PtxType | str) -> list[Reader]:
+    if len(ins.operands) != 1 + len(sources):
+        raise ins.unsupported(f"expected {1 + len(sources)} operands, found {len(ins.operands)}")
+    return [ins.reader(index, kind) for index, kind in enumerate(sources, start=1)]
+
+
+def bind(function: Function, write: Writer, readers: Sequence[Reader]) -> Run:
+    """The common operand counts are spelled out, because this is the emulator's innermost loop."""
+    match readers:
+        case [a]:
+            return lambda warp, mask: write(warp, mask, function(a(warp)))
+        case [a, b]:
+            return lambda warp, mask: write(warp, mask, function(a(warp), b(warp)))
+        case [a, b, c]:
+            return lambda warp, mask: write(warp, mask, function(a(warp), b(warp), c(warp)))
+    return lambda warp, mask: write(warp, mask, function(*(read(warp) for read in readers)))
+
+
+def pair_writer(ins: Instruction, first_kind: PtxType | str) -> Callable[[Warp, int, Array, Array], None]:
+    """Writes `d|p`, where the predicate is optional."""
+    first, second = ins.pair(0)
+    write_first = ins.writer(first, first_kind)
+    write_second = None if second is None else ins.writer(second, "pred")
+
+    def write(warp: Warp, mask: int, values: Array, flags: Array) -> None:
+        write_first(warp, mask, values)
+        if write_second:
+            write_second(warp, mask, flags)
+
+    return write
+
+
+def bind_pair(
+    ins: Instruction,
+    function: Callable[..., tuple[Array, Array]],
+    first_kind: PtxType | str,
+    readers: Sequence[Reader],
+) -> Run:
+    """`d|p = function(a, b, ...)`."""
+    write = pair_writer(ins, first_kind)
+    return lambda warp, mask: write(warp, mask, *function(*[read(warp) for read in readers]))
