@@ -31,5 +31,13 @@ if(SHMOO_CUDA)
   include(cmake/Diagnostics.cmake)
 endif()
 
+# Result files name the commit, and an installed package has no git to ask.
+if(EXISTS "${PROJECT_SOURCE_DIR}/.git")
+  execute_process(COMMAND git describe --always --dirty --abbrev=40 --exclude=*
+                  WORKING_DIRECTORY "${PROJECT_SOURCE_DIR}" OUTPUT_VARIABLE commit ERROR_QUIET)
+  file(CONFIGURE OUTPUT COMMIT CONTENT "${commit}")
+  install(FILES "${PROJECT_BINARY_DIR}/COMMIT" DESTINATION shmoo COMPONENT data)
+endif()
+
 # Sources ship too: the emulator, other toolkits and bundles compile them at run time.
 install(DIRECTORY cuda docker python/probes DESTINATION shmoo COMPONENT data PATTERN __pycache__ EXCLUDE)

@@ -108,6 +108,7 @@ Result run(const Params& params) {
   pipeline.tile_rows = bounded(params, "tile_kib", 8, 1, 64);
   pipeline.stages = bounded(params, "stages", 2, 2, kMostStages);
   pipeline.tiles = (rows + pipeline.tile_rows - 1) / pipeline.tile_rows;
+  // Few laps of the stages make short-lived blocks, which beat persistent ones by several per cent.
   pipeline.tiles_per_warp = bounded(params, "laps", 2, 1, 1024) * pipeline.stages;
   pipeline.drop_last_tile = params.choice("fault", {"none", "dropped_tile"});
 
@@ -117,7 +118,7 @@ Result run(const Params& params) {
                             static_cast<uint32_t>(pipeline.tile_rows), kRowWords});
   };
   const CUtensorMap from = encode(source.data()), to = encode(destination.data());
-  const int shared_bytes = warps * pipeline.stages * pipeline.tile_rows * kRowBytes + params.integer("pad_kib", 0) * 1024;
+  const int shared_bytes = warps * pipeline.stages * pipeline.tile_rows * kRowBytes;
   const int tiles_per_block = warps * pipeline.tiles_per_warp;
   const int blocks = (pipeline.tiles + tiles_per_block - 1) / tiles_per_block;
   check(cudaFuncSetAttribute(copy_tiles, cudaFuncAttributeMaxDynamicSharedMemorySize, shared_bytes),

@@ -7,7 +7,7 @@ from pathlib import Path
 from shmoo.errors import ShmooError
 
 
-def _is_stream(path: Path) -> bool:
+def is_stream(path: Path) -> bool:
     """Devices and pipes, such as /dev/stdout, are written to; replacing one would destroy it."""
     return path.exists() and not path.is_file() and not path.is_dir()
 
@@ -23,7 +23,7 @@ def ensure_writable(path: Path) -> None:
             raise ShmooError(f"cannot write {path}: it is a folder")
         if path.exists() and not os.access(path, os.W_OK):
             raise ShmooError(f"cannot write {path}: permission denied")
-        if not _is_stream(path):
+        if not is_stream(path):
             path.parent.mkdir(parents=True, exist_ok=True)
             trial = _sibling(path.resolve())
             trial.touch()
@@ -38,7 +38,7 @@ def write_text(path: Path, text: str) -> None:
     """Replace `path` in one step."""
     data = text.encode("utf-8", "backslashreplace")
     try:
-        if _is_stream(path):
+        if is_stream(path):
             path.write_bytes(data)
             return
         target = path.resolve()

@@ -19,10 +19,16 @@ class Presence:
     fix: str = ""
     environment: Mapping[str, Any] = field(default_factory=dict)
 
+    @property
+    def explanation(self) -> str:
+        return f"{self.detail} ({self.fix})" if self.fix else self.detail
+
 
 class Backend(ABC):
     name: ClassVar[str]
     evidence: ClassVar[Evidence]
+    # Time past a case's deadline in which the back end can still give its own account of the hang.
+    grace_seconds: ClassVar[float] = 0
 
     # In the supervisor.
 
@@ -58,6 +64,10 @@ class Backend(ABC):
     def connect(self) -> Any:
         """Open the device; probes get it as `case.device`."""
         return None
+
+    def facts(self, device: Any, axes: Axes) -> dict[str, Any]:
+        """Measurements that every case starts with, such as which of several GPUs ran it."""
+        return {}
 
     def canary(self, device: Any) -> None:  # noqa: B027
         """Raise unless the device still computes. Runs in the fresh worker after a hang or crash."""

@@ -1,6 +1,7 @@
 """What a running probe is handed, and the ways in which it can end early."""
 
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
+from contextlib import AbstractContextManager, nullcontext
 from dataclasses import dataclass, field
 from typing import TYPE_CHECKING, Any, ClassVar
 
@@ -49,12 +50,19 @@ class Case:
     evidence: Evidence
     backend: str
     control: bool = False
+    # A probe may change it, when only the device can tell what to expect.
+    expected: Outcome | None = None
     arch: str | None = None
+    timeout: float = 120
     device: Any = None
     diagnostic: Diagnostic | None = None
     measurements: dict[str, Any] = field(default_factory=dict)
     findings: list[Finding] = field(default_factory=list)
     figures: list[dict[str, Any]] = field(default_factory=list)
+    # Set it to qualify a pass, as in "not reproduced in 200 tries"; it becomes the result's reason.
+    remark: str | None = None
+    # Time inside `with case.building():` does not count against the deadline.
+    building: Callable[[], AbstractContextManager[None]] = nullcontext
 
     def __getitem__(self, axis: str) -> Any:
         return self.axes[axis]

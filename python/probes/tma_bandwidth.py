@@ -1,0 +1,52 @@
+from collections.abc import Iterator, Sequence
+
+from shmoo.probe import Axes, Axis, Case, CaseResult, Check, Control, Diagnostic, Needs, got_and_want, probe
+
+DIAGNOSTIC = Diagnostic("tma_bandwidth")
+SHARED_MEMORY_KIB = 224
+
+
+def stages_fit(axes: Axes) -> bool:
+    return int(axes["tile_kib"]) * int(axes["stages"]) * int(axes["warps"]) <= SHARED_MEMORY_KIB
+
+
+def best_case(results: Sequence[CaseResult]) -> str | None:
+    timed = [case for case in results if "share_of_memcpy" in case.measurements]
+    if not timed:
+        return None
+    best = max(timed, key=lambda case: case.measurements["share_of_memcpy"])
+    return (
+        "  best: {title}: {tma_gbps:.0f} GB/s read and written, {share_of_memcpy:.1%} of cudaMemcpy's "
+        "{memcpy_gbps:.0f} GB/s (interquartile range {tma_us_noise:.1%})"
+    ).format(title=best.title, **best.measurements)
+
+
+@probe(
+    suite="blackwell",
+    diagnostic=DIAGNOSTIC,
+    needs=Needs(("cuda", "compile"), DIAGNOSTIC.archs),
+    axes=[
+        Axis("tile_kib", (2, 4, 8, 16, 32), extra=(1, 64)),
+        Axis("stages", (2, 4), extra=(3, 6, 8, 16)),
+        Axis("warps", (1, 2, 4), extra=(8,)),
+        Axis("laps", (2, 1), extra=(4, 8, 64)),
+        Axis("mib", (1024,), extra=(1, 16, 64, 256, 2048, 4096)),
+    ],
+    where=stages_fit,
+    controls=[Control({"fault": "dropped_tile"})],
+    summary=best_case,
+)
+def tma_bandwidth(case: Case) -> Iterator[Check]:
+    """How close does a pipelined TMA copy come to a device-to-device cudaMemcpy?"""
+    arrays = case.launch()
+    checks = list(got_and_want(arrays))
+    yield from checks
+    if not all(check.ok for check in checks):
+        return  # the speed of a wrong copy means nothing
+    bytes_moved = 2 * case["mib"] * 2**20
+    tma_us, memcpy_us = (case.time(name, arrays[f"{name}_us"]) for name in ("tma", "memcpy"))
+    case.measure(
+        tma_gbps=bytes_moved / tma_us / 1e3,
+        memcpy_gbps=bytes_moved / memcpy_us / 1e3,
+        share_of_memcpy=memcpy_us / tma_us,
+    )

@@ -1,0 +1,77 @@
+"""What the CUDA back ends share: a diagnostic's sources and arguments, and the report that it writes."""
+
+import importlib
+import io
+import math
+from pathlib import Path
+from types import ModuleType
+from typing import TYPE_CHECKING, Any
+
+from shmoo.backends.toolchain_axes import TOOLCHAIN_AXES, changes_the_build, ptxas_flags, toolkit_for
+from shmoo.errors import ShmooError
+from shmoo.model import Axes
+from shmoo.paths import cuda_dir
+from shmoo.probe import Case, Diagnostic, Rejected, Skip
+from shmoo.probe._case import Crash, Hang
+
+if TYPE_CHECKING:
+    from numpy.typing import NDArray
+
+Arrays = dict[str, "NDArray[Any]"]
+
+_STOPS = {"hang": Hang, "crash": Crash, "rejected": Rejected, "absent": Skip}
+
+
+def diagnostic_sources(diagnostic: Diagnostic, axes: Axes) -> tuple[list[Path], list[str]]:
+    """The sources and nvcc flags of a variant's stand-alone, self-checking program."""
+    host = cuda_dir() / "host"
+    defines = [f"-D{name}={value}" for name, value in diagnostic.defines(axes).items()]
+    flags = ["-std=c++17", f"-I{cuda_dir() / 'include'}", *defines]
+    return [diagnostic.source, host / "harness.cpp", host / "main.cpp"], flags
+
+
+def diagnostic_arguments(diagnostic: Diagnostic, axes: Axes) -> list[str]:
+    """That program's arguments: the axes that the build has not already settled."""
+    settled = {*diagnostic.axes, *(axis.name for axis in TOOLCHAIN_AXES)}
+    words = {name: int(value) if isinstance(value, bool) else value for name, value in axes.items()}
+    return [f"{name}={value}" for name, value in words.items() if name not in settled]
+
+
+def prebuilt_module(diagnostic: Diagnostic, axes: Axes) -> ModuleType | None:
+    """The pybind module, if the build put this very variant into it."""
+    if not diagnostic.built_in or changes_the_build(axes):
+        return None
+    try:
+        module = importlib.import_module("shmoo._diagnostics")
+    except ImportError:
+        return None
+    return module if diagnostic.variant(axes) in module.variants() else None
+
+
+def build_program(case: Case, diagnostic: Diagnostic, axes: Axes) -> Path:
+    """Compile a variant that is not prebuilt: a user's, or one for another toolkit or ptxas level."""
+    from shmoo.toolchains.nvcc import build_executable
+
+    sources, flags = diagnostic_sources(diagnostic, axes)
+    with case.building():
+        toolkit = toolkit_for(axes)
+        case.measure(toolkit=toolkit.version)
+        archs = [case.arch] if case.arch else diagnostic.archs
+        return build_executable(sources, archs=archs, flags=[*flags, *ptxas_flags(axes)], toolkit=toolkit)
+
+
+def parse_report(report: bytes) -> Arrays:
+    """The arrays in what cuda/host/harness.cpp serialises, or the exception for why there are none."""
+    import numpy as np
+
+    stream = io.BytesIO(report)
+    status, _, message = stream.readline().decode(errors="replace").strip().partition(" ")
+    if status != "done":
+        raise _STOPS.get(status, ShmooError)(message or "the diagnostic wrote no report")
+    arrays = {}
+    while header := stream.readline():
+        name, dtype, *sizes = header.decode().split()
+        shape = [int(size) for size in sizes]
+        data = stream.read(math.prod(shape) * np.dtype(dtype).itemsize)
+        arrays[name] = np.frombuffer(data, dtype).reshape(shape).copy()
+    return arrays

@@ -1,0 +1,67 @@
+"""Wording and ordering that every format shares."""
+
+import re
+from collections import Counter
+from collections.abc import Iterable, Sequence
+
+from shmoo.model import AxisValue, CaseResult, Evidence, Finding, Outcome
+
+EVIDENCE_MEANING = {
+    Evidence.HARDWARE: "ran on the device",
+    Evidence.SIMULATED: "ran on the vendor's simulator",
+    Evidence.EMULATED: "ran on shmoo's emulator",
+    Evidence.VALIDATED: "the vendor's library accepted it; nothing was computed",
+    Evidence.COMPILED: "built at most; nothing ran",
+}
+
+# What XML forbids and what a terminal would obey.
+_UNPRINTABLE = re.compile("[\x00-\x08\x0b-\x1f\x7f-\x9f\ud800-\udfff\ufffe\uffff]")
+
+
+def printable(value: object) -> str:
+    return _UNPRINTABLE.sub(lambda match: ascii(match[0])[1:-1], str(value))
+
+
+def verdict(case: CaseResult) -> str:
+    """The outcome, with how it stands to the expectation where that is not plain."""
+    if case.unexpected and case.expected is not Outcome.PASS:
+        return f"{case.outcome} (expected {case.expected})"
+    if case.outcome is case.expected is not Outcome.PASS:
+        return f"{case.outcome} ({'caught' if case.control else 'expected'})"
+    return str(case.outcome)
+
+
+def needs_attention(case: CaseResult) -> bool:
+    return case.unexpected or case.outcome in (Outcome.ERROR, Outcome.UNSUPPORTED)
+
+
+def tally(cases: Iterable[CaseResult]) -> str:
+    counts = Counter((verdict(case), case.evidence) for case in cases)
+    return ", ".join(f"{count} {said} [{evidence}]" for (said, evidence), count in counts.most_common())
+
+
+def by_probe(cases: Iterable[CaseResult]) -> dict[str, list[CaseResult]]:
+    grouped: dict[str, list[CaseResult]] = {}
+    for case in cases:
+        grouped.setdefault(case.probe, []).append(case)
+    return grouped
+
+
+def axis_values(cases: Sequence[CaseResult]) -> dict[str, list[AxisValue]]:
+    """Each axis's values: numbers in rising order, anything else in order of appearance."""
+    seen: dict[str, dict[AxisValue, None]] = {}
+    for case in cases:
+        for name, value in case.axes.items():
+            seen.setdefault(name, {})[value] = None
+    return {
+        name: list(values) if any(isinstance(value, str) for value in values) else sorted(values)
+        for name, values in seen.items()
+    }
+
+
+def finding_text(finding: Finding) -> str:
+    """A finding on a few plain lines, for formats with no room for source excerpts."""
+    places = [f"  {place.file}:{place.line}: {place.label}".rstrip(": ") for place in finding.locations]
+    notes = [f"  note: {note}" for note in finding.notes]
+    fix = [f"  fix: {finding.fix}"] if finding.fix else []
+    return "\n".join([f"{finding.severity}[{finding.kind}]: {finding.message}", *places, *notes, *fix])

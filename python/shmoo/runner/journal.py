@@ -1,0 +1,112 @@
+"""The append-only record of a run in progress: what survives kill -9, and what `--resume` reads."""
+
+import contextlib
+import fcntl
+import hashlib
+import itertools
+import json
+import os
+import tempfile
+from collections.abc import Iterator
+from pathlib import Path
+from typing import Any, BinaryIO
+
+from shmoo import results
+from shmoo.errors import ShmooError
+from shmoo.model import CaseResult, RunResult
+from shmoo.toolchains import cache_dir
+
+
+class BusyError(ShmooError):
+    """Another run holds the journal."""
+
+
+class Journal:
+    """JSON lines: the environment, then one case each. Locked for as long as it is open."""
+
+    def __init__(self, path: Path) -> None:
+        self.path = path
+        self._file = _open_locked(path)
+
+    @classmethod
+    def beside(cls, result_file: Path) -> "Journal":
+        try:
+            return cls(result_file.with_name(f"{result_file.name}.journal"))
+        except BusyError as error:
+            raise BusyError(f"another run is writing {result_file}; give this one its own --json") from error
+
+    @classmethod
+    def in_cache(cls, identity: str, *, resume: bool) -> "Journal":
+        """For a run with no result file. Like runs at the same time each get a journal of their own."""
+        folder = cache_dir() / "runs"
+        try:
+            folder.mkdir(parents=True, exist_ok=True)
+        except OSError:
+            folder = Path(tempfile.mkdtemp(prefix="shmoo-"))
+        stem = hashlib.sha256(os.fsencode(f"{Path.cwd()}\0{identity}")).hexdigest()[:16]
+        left_behind = sorted(folder.glob(f"{stem}-*.journal")) if resume else []
+        fresh = (folder / f"{stem}-{number}.journal" for number in itertools.count())
+        candidates = itertools.chain(left_behind, fresh)
+        while True:
+            with contextlib.suppress(BusyError):
+                return cls(next(candidates))
+
+    def read(self) -> RunResult | None:
+        records = self._records()
+        header = next(records, None)
+        if header is None:
+            return None
+        try:
+            return RunResult(
+                header["environment"], list(map(results.case_from_json, records)), complete=False
+            )
+        except (KeyError, TypeError, ValueError) as error:
+            raise ShmooError(f"{self.path} is not a shmoo journal; move it away") from error
+
+    def _records(self) -> Iterator[Any]:
+        self._file.seek(0)
+        for line in self._file.readlines():
+            with contextlib.suppress(ValueError):  # a line that a kill cut short
+                yield json.loads(line)
+
+    def restart(self, run: RunResult) -> None:
+        """Begin again with `run`'s cases, in one step, so that a kill now loses none of them."""
+        staged = self.path.with_name(f"{self.path.name}.new")
+        file = _open_locked(staged)
+        file.truncate(0)
+        header = {"schema": results.SCHEMA, "environment": run.environment}
+        file.writelines(_line(record) for record in (header, *run.cases))
+        file.flush()
+        staged.replace(self.path)
+        self._file.close()
+        self._file = file
+
+    def append(self, case: CaseResult) -> None:
+        self._file.write(_line(case))
+        self._file.flush()
+
+    def close(self, *, keep: bool) -> None:
+        if not keep or not os.fstat(self._file.fileno()).st_size:
+            self.path.unlink(missing_ok=True)
+        self._file.close()
+
+
+def _line(record: object) -> bytes:
+    return json.dumps(results.to_json(record)).encode() + b"\n"
+
+
+def _open_locked(path: Path) -> BinaryIO:
+    while True:
+        try:
+            file = path.open("a+b")
+        except OSError as error:
+            raise ShmooError(f"cannot write {path}: {error.strerror}") from error
+        try:
+            fcntl.flock(file, fcntl.LOCK_EX | fcntl.LOCK_NB)
+        except BlockingIOError as error:
+            file.close()
+            raise BusyError(f"another run is using {path}") from error
+        # The last holder may have removed or replaced the file between our opening and locking it.
+        if os.fstat(file.fileno()).st_nlink:
+            return file
+        file.close()

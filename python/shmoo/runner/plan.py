@@ -1,0 +1,160 @@
+"""Decides every case of a sweep, and where it runs, before any work starts."""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, field, replace
+from pathlib import Path
+from typing import Any
+
+from shmoo.backends.base import Backend
+from shmoo.backends.toolchain_axes import TOOLCHAIN_AXES
+from shmoo.environment import describe_host
+from shmoo.errors import ShmooError, unknown
+from shmoo.model import CaseResult, Evidence, Outcome, case_key
+from shmoo.probe import Axis, Control, Probe
+from shmoo.runner import catalog
+from shmoo.runner.axes import MOST_CASES, Point, Settings, first_point, override, points, too_many
+from shmoo.runner.placement import Placer
+
+
+@dataclass(frozen=True)
+class Request:
+    """What the user asked to run."""
+
+    probes: Sequence[str] = ()
+    settings: Settings = field(default_factory=dict)
+    probe_dirs: Sequence[Path] = ()
+    suite: str | None = None
+    backend: str | None = None
+    require: Evidence | None = None
+    full: bool = False
+    timeout: float | None = None
+
+
+@dataclass(frozen=True)
+class Task:
+    entry: catalog.Entry
+    axes: Point
+    control: Control | None
+    expected: Outcome
+    evidence: Evidence
+    timeout: float
+    backend: Backend | None
+    skip_reason: str
+
+    @property
+    def key(self) -> str:
+        return case_key(self.entry.probe.name, self.axes, self.control is not None)
+
+    def is_answered_by(self, earlier: CaseResult | None) -> bool:
+        """Whether a resumed run can keep `earlier`: it cannot if it would now get stronger evidence."""
+        if earlier is None or (self.backend and not earlier.backend):
+            return False
+        return earlier.evidence.at_least(self.evidence)
+
+    def result(self, outcome: Outcome, reason: str | None = None) -> CaseResult:
+        return CaseResult(
+            probe=self.entry.probe.name,
+            axes=self.axes,
+            outcome=outcome,
+            evidence=self.evidence,
+            expected=self.expected,
+            control=self.control is not None,
+            reason=reason,
+            backend=self.backend.name if self.backend else "",
+        )
+
+
+@dataclass(frozen=True)
+class Plan:
+    entries: list[catalog.Entry]
+    tasks: list[Task]
+
+    @property
+    def backends(self) -> list[Backend]:
+        return list(dict.fromkeys(task.backend for task in self.tasks if task.backend))
+
+    def environment(self) -> dict[str, Any]:
+        described = describe_host() | dict.fromkeys(("gpu", "kernel_driver", "user_driver", "toolkit"))
+        for backend in sorted(self.backends, key=lambda backend: backend.evidence is Evidence.HARDWARE):
+            described |= backend.presence.environment
+        described["backends"] = {backend.name: backend.presence.detail for backend in self.backends}
+        described["probes"] = {entry.probe.name: entry.digest() for entry in self.entries}
+        return described
+
+
+def settable_axes(probe: Probe) -> dict[str, Axis]:
+    declared = {axis.name: axis for axis in probe.axes}
+    implied = TOOLCHAIN_AXES if probe.diagnostic else ()
+    return declared | {axis.name: axis for axis in implied if axis.name not in declared}
+
+
+def make_plan(request: Request) -> Plan:
+    entries = catalog.select(catalog.load_probes(request.probe_dirs), request.probes, request.suite)
+    settable = dict.fromkeys(name for entry in entries for name in settable_axes(entry.probe))
+    for name in request.settings:
+        if name not in settable:
+            raise unknown("axis", name, settable)
+    placer = Placer(request.backend, request.require)
+    tasks: list[Task] = []
+    for entry in entries:
+        try:
+            tasks.extend(_tasks(entry, request, placer))
+        except ShmooError:
+            raise
+        except Exception as error:
+            raise ShmooError(f"cannot plan {catalog.blame_line(error, entry.file)}") from error
+    if len(tasks) > MOST_CASES:
+        raise too_many("the sweep", f"{len(tasks):,}")
+    if request.require and not any(task.backend for task in tasks):
+        raise ShmooError(f"--require {request.require}: no case can run: {tasks[0].skip_reason}")
+    return Plan(entries, tasks)
+
+
+def _axes(probe: Probe, settings: Settings, placer: Placer) -> list[Axis]:
+    sample = first_point(probe.axes)
+    placer.check_requirement(probe.name, probe.needs(sample))
+    backend = placer.place(probe.needs(sample), sample).backend
+    decided = backend.axis_defaults() if backend else {}
+    axes = []
+    for name, axis in settable_axes(probe).items():
+        if name in settings:
+            axes.append(override(probe, axis, settings[name]))
+        elif axis in probe.axes:
+            axes.append(replace(axis, values=decided.get(name, axis.values)))
+    return axes
+
+
+def _check_settings_took(probe: Probe, settings: Settings, swept: list[Point]) -> None:
+    """A value can be valid only beside some values of other axes; one that fits nowhere is a mistake."""
+    for axis in probe.axes:
+        if axis.name in settings and callable(axis.values) and not axis.parse:
+            taken = {str(point[axis.name]).lower() for point in swept}
+            for text in settings[axis.name]:
+                if text.lower() not in taken:
+                    offered = {point[axis.name]: None for point in points(probe, probe.axes, full=True)}
+                    if text not in map(str, offered):
+                        raise unknown(f"{probe.name} {axis.name} value", text, offered)
+    if not swept:
+        raise ShmooError(
+            f"{probe.name} has no valid case with these axis values; see `shmoo list {probe.name}`"
+        )
+
+
+def _tasks(entry: catalog.Entry, request: Request, placer: Placer) -> Iterator[Task]:
+    probe = entry.probe
+    swept = points(probe, _axes(probe, request.settings, placer), full=request.full)
+    _check_settings_took(probe, request.settings, swept)
+    if len(swept) > MOST_CASES:
+        raise too_many(probe.name, f"{len(swept):,}")
+    # Controls go first: the cases after them then show that a trap or a hang left no damage.
+    cases: list[tuple[Point, Control | None]] = [
+        ({**swept[0], **control.axes}, control) for control in probe.controls
+    ]
+    cases += [(point, None) for point in swept]
+    for axes, control in cases:
+        placement = placer.place(probe.needs(axes), axes, control.backends if control else ())
+        expected = Outcome(control.expect if control else probe.expect(axes, placement.evidence))
+        timeout = request.timeout or probe.timeout
+        yield Task(
+            entry, axes, control, expected, placement.evidence, timeout, placement.backend, placement.reason
+        )
