@@ -33,9 +33,9 @@ def diagnose(
 ) -> Diagnosis:
     """Says how `got` came to differ from `want`, with the evidence, or "unknown" if nothing fits.
 
-    Both may be NumPy arrays, torch tensors or nested lists. Elements agree if `|got - want| <= atol + rtol * |want|`,
-    or if both are NaN. If `want` is the product `a @ b`, pass the operands too: faults in reading them can
-    then be named exactly. Raises ValueError or TypeError if the inputs cannot be compared.
+    Both may be NumPy arrays, torch tensors or nested lists. Elements agree if both are NaN, or if
+    `|got - want| <= atol + rtol * |want|`. If `want` is the product `a @ b`, pass the operands too: faults in
+    reading them can then be named exactly. Raises ValueError or TypeError if the inputs cannot be compared.
     """
     ours, theirs = Operand.read("got", got), Operand.read("want", want)
     tolerance = Tolerance(read_tolerance("rtol", rtol), read_tolerance("atol", atol))

@@ -72,7 +72,6 @@ def read_operands(a: object, b: object, want: Operand) -> tuple[Array, Array] | 
     left, right = Operand.read("a", a).values, Operand.read("b", b).values
     shapes_fit = left.ndim == right.ndim == 2 and left.shape[1] == right.shape[0]
     if not shapes_fit or (left.shape[0], right.shape[1]) != want.values.shape:
-        raise ValueError(
-            f"a @ b must have the shape of want, {want.values.shape}, but a is {left.shape} and b is {right.shape}"
-        )
+        shapes = f"a is {left.shape} and b is {right.shape}"
+        raise ValueError(f"a @ b must have the shape of want, {want.values.shape}, but {shapes}")
     return left, right

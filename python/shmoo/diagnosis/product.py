@@ -109,7 +109,8 @@ def k_tile_by_statistics(mismatch: Mismatch) -> Diagnosis | None:
     kind, verb = ("k-tile-dropped", "lacks") if slope < 0 else ("k-tile-repeated", "has twice")
     evidence = (
         f"got {verb} an independent part of want, about 1/{round(1 / share)} of its variance "
-        f"(slope {slope:+.2f} +/- {uncertainty:.2f}); this is statistical, so pass a= and b= to prove it and name the tile"
+        f"(slope {slope:+.2f} +/- {uncertainty:.2f}); "
+        "this is statistical, so pass a= and b= to prove it and name the tile"
     )
     return Diagnosis(kind, evidence, {"share": float(share)})
 
