@@ -8,7 +8,6 @@ from rich.padding import Padding
 from rich.table import Table
 from rich.text import Text
 
-from shmoo.check.render import render_finding
 from shmoo.model import CaseResult, Outcome, describe
 from shmoo.report.grid import cell_lines, lay_out
 from shmoo.report.text import needs_attention, printable, tally, verdict
@@ -78,6 +77,10 @@ def _show_findings(console: Console, cases: Sequence[CaseResult]) -> None:
         if needs_attention(case) or case.outcome is Outcome.PASS
         for finding in case.findings
     }
+    if not distinct:
+        return
+    from shmoo.check.render import render_finding  # brings the whole emulator with it
+
     for finding in list(distinct.values())[:_MOST_SHOWN]:
         _say(console, "\n" + render_finding(finding), indent=2)
 

@@ -1,0 +1,48 @@
+from collections.abc import Iterator
+from dataclasses import replace
+
+from shmoo.probe import Axes, Axis, Case, Check, Control, Evidence, Needs, Outcome, probe
+from shmoo.tmem_budget import COLUMNS, Attention, Budget, draw, lay_out, remedies
+
+
+def expectation(axes: Axes, evidence: Evidence) -> Outcome:
+    return Outcome.FAIL if int(axes["head_dim"]) >= COLUMNS else Outcome.PASS
+
+
+@probe(
+    suite="blackwell",
+    needs=Needs(packages=("cutlass",)),
+    axes=[
+        Axis("head_dim", (64, 128, 256, 512), extra=(32, 96, 192)),
+        Axis("tile_n", (128,), extra=(64, 256)),
+        Axis("dtype", ("bf16",), extra=("f16", "e4m3")),
+    ],
+    expect=expectation,
+    controls=[Control({"head_dim": 64, "fault": "p_not_packed"})],
+)
+def tmem_budget(case: Case) -> Iterator[Check]:
+    """Do attention's S, P and O fit in the 512 columns of tensor memory?"""
+    from ._attention_layouts import trace
+
+    with case.building():
+        facts = trace(case["head_dim"], case["tile_n"], case["dtype"])
+    attention = Attention(case["head_dim"], case["tile_n"], "tf32" if "fault" in case.axes else case["dtype"])
+    ours = lay_out(attention)
+    theirs = Budget(
+        tuple(replace(each, columns=facts[f"{each.name.lower()}_columns"]) for each in ours.regions)
+    )
+    case.measure(**facts, **theirs.measurements())
+    listed = "".join(
+        f"\n{name:<13} {value}" for name, value in facts.items() if not name.endswith("_columns")
+    )
+    case.draw(
+        f"head dim {attention.head_dim}", draw(theirs) + listed, kind="tmem_budget", regions=theirs.regions
+    )
+
+    if ours != theirs:
+        case.expected = Outcome.PASS  # a size that is expected not to fit must not hide this
+    yield Check(
+        "`shmoo tmem` agrees with the DSL", ours == theirs, f"it has {ours.regions}, not {theirs.regions}"
+    )
+    shortfall = f"{theirs.total_columns} > {COLUMNS} columns; would fit: {'; '.join(remedies(attention))}"
+    yield Check("fits", theirs.fits, "" if theirs.fits else shortfall)
