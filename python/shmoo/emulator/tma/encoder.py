@@ -1,7 +1,11 @@
-"""`cuTensorMapEncodeTiled` and `cuTensorMapReplaceAddress`, with the driver's verdicts and their reasons."""
+"""`cuTensorMapEncodeTiled` and `cuTensorMapReplaceAddress`, with the driver's verdicts and their reasons.
+
+Where the driver and its documentation disagree, this follows the driver.
+"""
 
 from __future__ import annotations
 
+import math
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 
@@ -18,7 +22,9 @@ from shmoo.emulator.tma.tensor_map import (
 
 _MAX_BOX = 256
 _MAX_ELEMENT_STRIDE = 8
+_SHARED_MEMORY = 228 << 10
 _BLACKWELL = 10
+_SPLIT_TILE = "cover a larger tile with several copies"
 _PADDED_TYPES = (DataType.U4_ALIGN16B, DataType.U6_ALIGN16B)
 
 
@@ -53,7 +59,8 @@ class Refusal(Exception):
 
 def encode_tiled(request: EncodeRequest, compute_capability: int = 9) -> bytes:
     """The encoded map, or a `Refusal` that names the first argument at fault."""
-    _check_map_address(request.map_address)
+    if request.map_address == 0:  # the documented 64-byte alignment is not enforced
+        raise Refusal("tensorMap", "null", "must point to a CUtensorMap")
     _check_scalars(request, compute_capability)
     blank = TensorMap()
     rank = request.rank
@@ -79,14 +86,16 @@ def replace_address(raw: bytes, address: int) -> bytes:
         tensor_map = replace(unpack(raw), address=address)
     except NotATensorMap as reason:
         raise Refusal("tensorMap", "no tensor map", f"must be one ({reason})") from None
-    _check_address(tensor_map)
+    if not address:
+        raise Refusal("globalAddress", "null", "must point to a tensor")
+    _check_address(address, alignment=16)
     return pack(tensor_map)
 
 
 def validate(tensor_map: TensorMap) -> None:
     """Raise a `Refusal` unless the driver would have encoded these fields."""
     _check_modes(tensor_map)
-    _check_address(tensor_map)
+    _check_address(tensor_map.address, _global_alignment(tensor_map))
     _check_tensor(tensor_map)
     _check_box(tensor_map)
     if tensor_map.data_type.is_packed:
@@ -102,13 +111,6 @@ def _array(argument: str, values: Sequence[int] | None, used: int, blank: tuple[
 def _check_range(argument: str, value: int, low: int, high: int, fix: str = "") -> None:
     if not low <= value <= high:
         raise Refusal(argument, value, f"must be from {low} to {high}", fix)
-
-
-def _check_map_address(address: int | None) -> None:
-    if address == 0:
-        raise Refusal("tensorMap", "null", "must point to a CUtensorMap")
-    if address is not None and address % 64:
-        raise Refusal("tensorMap", hex(address), "must be aligned to 64 bytes")
 
 
 def _check_scalars(request: EncodeRequest, compute_capability: int) -> None:
@@ -137,11 +139,12 @@ def _global_alignment(tensor_map: TensorMap) -> int:
     return 32 if tensor_map.interleave is Interleave.B32 or tensor_map.data_type in _PADDED_TYPES else 16
 
 
-def _check_address(tensor_map: TensorMap) -> None:
-    alignment = _global_alignment(tensor_map)
-    if excess := tensor_map.address % alignment:
+def _check_address(address: int, alignment: int) -> None:
+    if address >= 1 << 57:
+        raise Refusal("globalAddress", hex(address), "must be less than 2^57")
+    if excess := address % alignment:
         rule = f"must be aligned to {alignment} bytes"
-        raise Refusal("globalAddress", hex(tensor_map.address), rule, f"it is {excess} bytes past a boundary")
+        raise Refusal("globalAddress", hex(address), rule, f"it is {excess} bytes past a boundary")
 
 
 def _check_tensor(tensor_map: TensorMap) -> None:
@@ -159,21 +162,35 @@ def _check_tensor(tensor_map: TensorMap) -> None:
 
 def _check_box(tensor_map: TensorMap) -> None:
     for axis in range(tensor_map.rank):
-        _check_range(f"boxDim[{axis}]", tensor_map.box[axis], 1, _MAX_BOX, "cover a larger tile with several copies")
+        _check_range(f"boxDim[{axis}]", tensor_map.box[axis], 1, _MAX_BOX, _SPLIT_TILE)
         _check_range(f"elementStrides[{axis}]", tensor_map.element_strides[axis], 1, _MAX_ELEMENT_STRIDE)
-    if not tensor_map.interleave:
-        _check_inner_box(tensor_map)
+    _check_inner_box(tensor_map)
+    _check_box_size(tensor_map)
 
 
 def _check_inner_box(tensor_map: TensorMap) -> None:
     width, bits = tensor_map.box[0], tensor_map.data_type.bits
     value = f"{width} ({width * bits / 8:g} bytes)"
     if width * bits % 128:
-        raise Refusal("boxDim[0]", value, "must be a multiple of 16 bytes", f"use a multiple of {128 // bits} elements")
+        raise Refusal(
+            "boxDim[0]", value, "must be a multiple of 16 bytes", f"use a multiple of {128 // bits} elements"
+        )
     span = tensor_map.swizzle.span
-    if tensor_map.swizzle and width * bits > span * 8:
-        fix = f"the largest box that fits has boxDim[0] = {span * 8 // bits}; cover a wider tile with several copies"
+    if tensor_map.swizzle and not tensor_map.interleave and width * bits > span * 8:
+        fix = f"the largest box that fits has boxDim[0] = {span * 8 // bits}; {_SPLIT_TILE}"
         raise Refusal("boxDim[0]", value, f"must be at most {span} bytes under the {span}-byte swizzle", fix)
+
+
+def _check_box_size(tensor_map: TensorMap) -> None:
+    """An undocumented rule. The driver rounds down where a copy rounds up."""
+    box = tensor_map.box[: tensor_map.rank]
+    counts = (side // stride for side, stride in zip(box, tensor_map.element_strides, strict=False))
+    size = math.prod(counts) * tensor_map.data_type.bits // 8
+    if size > _SHARED_MEMORY:
+        value = f"{' x '.join(map(str, box))} ({size} bytes)"
+        raise Refusal(
+            "boxDim", value, f"must fit the {_SHARED_MEMORY} bytes of an SM's shared memory", _SPLIT_TILE
+        )
 
 
 def _check_packed(tensor_map: TensorMap) -> None:
@@ -181,7 +198,9 @@ def _check_packed(tensor_map: TensorMap) -> None:
     data_type = tensor_map.data_type
     multiple = 128 if data_type in _PADDED_TYPES else 2
     if tensor_map.dims[0] % multiple:
-        raise Refusal("globalDim[0]", tensor_map.dims[0], f"must be a multiple of {multiple} for {data_type.name}")
+        raise Refusal(
+            "globalDim[0]", tensor_map.dims[0], f"must be a multiple of {multiple} for {data_type.name}"
+        )
     if data_type not in _PADDED_TYPES:
         return
     if tensor_map.box[0] != 128:
