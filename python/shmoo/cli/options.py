@@ -2,6 +2,7 @@
 
 import argparse
 import math
+from collections.abc import Mapping
 from pathlib import Path
 
 
@@ -11,14 +12,32 @@ def positive_integer(text: str) -> int:
     return int(text)
 
 
-def seconds(text: str) -> float:
+def _number(text: str) -> float:
     try:
-        value = float(text)
+        return float(text)
     except ValueError:
-        value = math.nan
-    if not 0 < value < math.inf:
+        return math.nan
+
+
+def seconds(text: str) -> float:
+    if not 0 < _number(text) < math.inf:
         raise argparse.ArgumentTypeError(f"needs a number of seconds above 0, not {text!r}")
-    return value
+    return float(text)
+
+
+def non_negative(text: str) -> float:
+    if not 0 <= _number(text) < math.inf:
+        raise argparse.ArgumentTypeError(f"needs a number, 0 or above, not {text!r}")
+    return float(text)
+
+
+def add_report_formats(parser: argparse.ArgumentParser, formats: Mapping[str, str]) -> None:
+    for name, description in formats.items():
+        parser.add_argument(f"--{name}", metavar="FILE", type=Path, help=f"write {description}")
+
+
+def chosen_formats(args: argparse.Namespace, formats: Mapping[str, str]) -> dict[str, Path]:
+    return {name: path for name in formats if (path := getattr(args, name))}
 
 
 def add_probe_folders(parser: argparse.ArgumentParser) -> None:

@@ -3,20 +3,23 @@
 import argparse
 import signal
 from collections.abc import Callable, Sequence
+from dataclasses import replace
+from functools import partial
 from pathlib import Path
 
 from rich.console import Console
 from rich.progress import BarColumn, MofNCompleteColumn, Progress, TextColumn, TimeElapsedColumn
 
-from shmoo.cli.options import add_probe_folders, positive_integer, seconds
+from shmoo.cli.options import add_probe_folders, add_report_formats, chosen_formats, positive_integer, seconds
+from shmoo.environment import describe_host
 from shmoo.errors import ShmooError, unknown
-from shmoo.files import ensure_writable, write_text
 from shmoo.model import CaseResult, Evidence, RunResult, exit_status
-from shmoo.report.junit import render_junit
+from shmoo.report.formats import FORMATS, check_outputs, write_reports
 from shmoo.report.terminal import make_console, show_probe, show_total
 from shmoo.report.text import by_probe, printable, verdict
 from shmoo.runner.axes import MOST_CASES, parse_settings
 from shmoo.runner.catalog import Entry, blame_line
+from shmoo.runner.fleet import Fleet, expand_nodes
 from shmoo.runner.ledger import Ledger
 from shmoo.runner.plan import Plan, Request, make_plan
 from shmoo.runner.supervisor import Supervisor
@@ -37,8 +40,9 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     add("--resume", action="store_true", help="keep what an interrupted run finished, and run the rest")
     add("--verbose", action="store_true", help="show what the workers print")
     add("--json", metavar="FILE", type=Path, help="write the results, as they come")
-    add("--junit", metavar="FILE", type=Path, help="write JUnit XML")
-    add("--html", metavar="FILE", type=Path, help="write a self-contained page")
+    add_report_formats(parser, FORMATS)
+    add("--nodes", metavar="LIST", help="run the sweep on each of these Slurm nodes, such as gpu[01-08]")
+    add("--sbatch", metavar="NAME[=V]", action="append", default=[], help="an sbatch option, such as gpus=8")
 
 
 def _request(args: argparse.Namespace) -> Request:
@@ -56,14 +60,7 @@ def _request(args: argparse.Namespace) -> Request:
     )
 
 
-def _check_outputs(paths: Sequence[Path]) -> None:
-    if len({path.resolve() for path in paths}) < len(paths):
-        raise ShmooError("--json, --junit and --html need a file each")
-    for path in paths:
-        ensure_writable(path)
-
-
-def _execute(plan: Plan, ledger: Ledger, args: argparse.Namespace) -> None:
+def _run_here(plan: Plan, args: argparse.Namespace, ledger: Ledger) -> None:
     status = make_console(stderr=True)
     for backend in plan.backends:
         status.print(f"back end {backend.name} [{backend.evidence}]: {backend.presence.detail}")
@@ -111,32 +108,60 @@ def _show(plan: Plan, result: RunResult) -> None:
     show_total(console, result.cases)
 
 
-def _render_html(result: RunResult) -> str:
-    from shmoo.report.html import render_html
+def _node_arguments(args: argparse.Namespace) -> list[str]:
+    single = {name: getattr(args, name) for name in ("suite", "backend", "require", "jobs", "timeout")}
+    return [
+        *args.probes,
+        *(f"--set={assignment}" for assignment in args.set),
+        *(f"--probes={folder}" for folder in args.probe_dirs),
+        *(f"--{name}={value}" for name, value in single.items() if value is not None),
+        *(f"--{name}" for name in ("full", "verbose") if getattr(args, name)),
+    ]
 
-    return render_html(result)
+
+def _fleet(plan: Plan, args: argparse.Namespace) -> Fleet:
+    if not args.json:
+        raise ShmooError("--nodes needs --json FILE, in a folder that the nodes share")
+    words = (option.lstrip("-").partition("=") for option in args.sbatch)
+    return Fleet(
+        nodes=expand_nodes(args.nodes),
+        tasks=plan.tasks,
+        arguments=_node_arguments(args),
+        options={name: value or True for name, _, value in words},
+        folder=Path(f"{args.json.absolute()}.nodes"),
+        say=make_console(stderr=True).print,
+    )
+
+
+def _prepare(args: argparse.Namespace) -> tuple[Plan, Ledger, Callable[[Ledger], None]]:
+    request = _request(args)
+    if not args.nodes:
+        if args.sbatch:
+            raise ShmooError("--sbatch goes with --nodes")
+        plan = make_plan(request)
+        ledger = Ledger([task.key for task in plan.tasks], plan.environment(), args.json, resume=args.resume)
+        return plan, ledger, partial(_run_here, plan, args)
+    # What the nodes have is for them to say: a login node has no GPU.
+    plan = make_plan(replace(request, backend=None, require=None))
+    fleet = _fleet(plan, args)
+    keys = [case.key for node in fleet.nodes for case in fleet.planned(node)]
+    ledger = Ledger(keys, describe_host() | {"probes": plan.digests()}, args.json, resume=args.resume)
+    return plan, ledger, partial(fleet.run, resume=args.resume)
 
 
 def run(args: argparse.Namespace) -> int:
-    plan = make_plan(_request(args))
-    reports: list[tuple[Path | None, Callable[[RunResult], str]]] = [
-        (args.junit, render_junit),
-        (args.html, _render_html),
-    ]
-    _check_outputs([path for path in (args.json, args.junit, args.html) if path])
+    reports = chosen_formats(args, FORMATS)
+    check_outputs([*reports.values(), *filter(None, [args.json])])
+    plan, ledger, execute = _prepare(args)
     # Schedulers and `docker stop` send SIGTERM; it should save as much as Ctrl-C does.
     signal.signal(signal.SIGTERM, signal.default_int_handler)
-    ledger = Ledger([task.key for task in plan.tasks], plan.environment(), args.json, resume=args.resume)
     try:
         with ledger:
-            _execute(plan, ledger, args)
+            execute(ledger)
     except KeyboardInterrupt:
-        kept = len(ledger.run.cases)
-        make_console(stderr=True).print(f"{kept} finished cases are kept; add --resume to run the rest")
+        make_console(stderr=True).print("the finished cases are kept; add --resume to run the rest")
         raise
     finally:
-        for path, render in reports:
-            if path:
-                write_text(path, render(ledger.run))
+        write_reports(reports, ledger.run)
     _show(plan, ledger.run)
     return exit_status(ledger.run.cases)

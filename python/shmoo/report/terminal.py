@@ -79,7 +79,7 @@ def _show_findings(console: Console, cases: Sequence[CaseResult]) -> None:
     }
     if not distinct:
         return
-    from shmoo.check.render import render_finding  # brings the whole emulator with it
+    from shmoo.finding_text import render_finding  # brings the whole emulator with it
 
     for finding in list(distinct.values())[:_MOST_SHOWN]:
         _say(console, "\n" + render_finding(finding), indent=2)

@@ -7,9 +7,8 @@ import itertools
 import json
 import os
 import tempfile
-from collections.abc import Iterator
 from pathlib import Path
-from typing import Any, BinaryIO
+from typing import BinaryIO
 
 from shmoo import results
 from shmoo.errors import ShmooError
@@ -51,24 +50,6 @@ class Journal:
             with contextlib.suppress(BusyError):
                 return cls(next(candidates))
 
-    def read(self) -> RunResult | None:
-        records = self._records()
-        header = next(records, None)
-        if header is None:
-            return None
-        try:
-            return RunResult(
-                header["environment"], list(map(results.case_from_json, records)), complete=False
-            )
-        except (KeyError, TypeError, ValueError) as error:
-            raise ShmooError(f"{self.path} is not a shmoo journal; move it away") from error
-
-    def _records(self) -> Iterator[Any]:
-        self._file.seek(0)
-        for line in self._file.readlines():
-            with contextlib.suppress(ValueError):  # a line that a kill cut short
-                yield json.loads(line)
-
     def restart(self, run: RunResult) -> None:
         """Begin again with `run`'s cases, in one step, so that a kill now loses none of them."""
         staged = self.path.with_name(f"{self.path.name}.new")
@@ -89,6 +70,22 @@ class Journal:
         if not keep or not os.fstat(self._file.fileno()).st_size:
             self.path.unlink(missing_ok=True)
         self._file.close()
+
+
+def read_journal(path: Path) -> RunResult | None:
+    records = []
+    with contextlib.suppress(FileNotFoundError):
+        for line in path.read_bytes().splitlines():
+            with contextlib.suppress(ValueError):  # a line that a kill cut short
+                records.append(json.loads(line))
+    if not records:
+        return None
+    try:
+        return RunResult(
+            records[0]["environment"], list(map(results.case_from_json, records[1:])), complete=False
+        )
+    except (KeyError, TypeError, ValueError) as error:
+        raise ShmooError(f"{path} is not a shmoo journal; move it away") from error
 
 
 def _line(record: object) -> bytes:

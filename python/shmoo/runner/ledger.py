@@ -1,7 +1,7 @@
 """Keeps a run's results on disk as they come, and takes over those of an interrupted run."""
 
 import time
-from collections.abc import Sequence
+from collections.abc import Container, Sequence
 from pathlib import Path
 from types import TracebackType
 from typing import Any
@@ -10,7 +10,7 @@ from shmoo import results
 from shmoo.errors import ShmooError
 from shmoo.files import is_stream
 from shmoo.model import CaseResult, Outcome, RunResult
-from shmoo.runner.journal import Journal
+from shmoo.runner.journal import Journal, read_journal
 
 # Results from two of these must not end up under one environment.
 _MUST_MATCH = ("gpu", "kernel_driver", "user_driver", "toolkit", "image")
@@ -46,7 +46,7 @@ class Ledger:
         self._stale = True
 
     def _take_over(self) -> None:
-        earlier = self._journal.read()
+        earlier = read_journal(self._journal.path)
         if earlier is None and self._snapshots and self._snapshots.exists():
             earlier = results.read(self._snapshots)
         if earlier is None:
@@ -76,6 +76,9 @@ class Ledger:
     def learn(self, **environment: Any) -> None:
         self._environment |= environment
         self._stale = True
+
+    def withdraw(self, keys: Container[str]) -> None:
+        self._order = [key for key in self._order if key not in keys]
 
     def record(self, case: CaseResult) -> None:
         self._journal.append(case)

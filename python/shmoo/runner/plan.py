@@ -78,8 +78,10 @@ class Plan:
         for backend in sorted(self.backends, key=lambda backend: backend.evidence is Evidence.HARDWARE):
             described |= backend.presence.environment
         described["backends"] = {backend.name: backend.presence.detail for backend in self.backends}
-        described["probes"] = {entry.probe.name: entry.digest() for entry in self.entries}
-        return described
+        return described | {"probes": self.digests()}
+
+    def digests(self) -> dict[str, str]:
+        return {entry.probe.name: entry.digest() for entry in self.entries}
 
 
 def settable_axes(probe: Probe) -> dict[str, Axis]:
@@ -113,7 +115,7 @@ def make_plan(request: Request) -> Plan:
 def _axes(probe: Probe, settings: Settings, placer: Placer) -> list[Axis]:
     sample = first_point(probe.axes)
     placer.check_requirement(probe.name, probe.needs(sample))
-    backend = placer.place(probe.needs(sample), sample).backend
+    backend = placer.place(probe.needs(sample), {}).backend
     decided = backend.axis_defaults() if backend else {}
     axes = []
     for name, axis in settable_axes(probe).items():

@@ -1,0 +1,159 @@
+"""The same sweep on each node of a Slurm cluster. Nodes plan for themselves, since only they see their GPUs."""
+
+import hashlib
+import os
+import shutil
+import subprocess
+import sys
+import time
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass, replace
+from pathlib import Path
+from typing import Any
+
+from shmoo import results
+from shmoo.errors import ShmooError
+from shmoo.model import CaseResult, Evidence, Outcome, RunResult
+from shmoo.runner.journal import read_journal
+from shmoo.runner.ledger import Ledger
+from shmoo.runner.plan import Task
+
+_POLL_SECONDS = 3
+_DEFAULT_MINUTES = 60
+
+
+def _slurm(*command: str) -> subprocess.CompletedProcess[str]:
+    if not shutil.which(command[0]):
+        raise ShmooError(f"--nodes needs Slurm, and there is no {command[0]} on the PATH")
+    return subprocess.run(command, capture_output=True, text=True, errors="replace", check=False)
+
+
+def expand_nodes(expression: str) -> list[str]:
+    """The names in a Slurm host list, such as `gpu[01-08],spare`."""
+    answer = _slurm("scontrol", "show", "hostnames", expression)
+    nodes = list(dict.fromkeys(answer.stdout.split()))
+    if answer.returncode or not nodes or any("/" in node for node in nodes):
+        raise ShmooError(f"--nodes {expression!r} is not a Slurm host list: {answer.stderr.strip()}")
+    return nodes
+
+
+def on_node(case: CaseResult, node: str) -> CaseResult:
+    return replace(case, axes={"node": node, **case.axes})
+
+
+def run_job(arguments: list[str], folder: str) -> None:
+    """What a job does. The sweep's result file says how it went, so its exit status is not needed."""
+    subprocess.run([sys.executable, "-P", "-m", "shmoo", "run", *arguments], cwd=folder, check=False)
+
+
+@dataclass
+class Fleet:
+    """`arguments` are each node's for `shmoo run`; `folder` is on a file system that all of them share."""
+
+    nodes: Sequence[str]
+    tasks: Sequence[Task]
+    arguments: Sequence[str]
+    options: Mapping[str, str | bool]
+    folder: Path
+    say: Callable[[str], None]
+
+    def __post_init__(self) -> None:
+        try:
+            import submitit
+        except ImportError as error:
+            raise ShmooError("--nodes needs submitit: pip install submitit") from error
+        if any("node" in task.axes for task in self.tasks):
+            raise ShmooError("--nodes adds the axis 'node', which one of the probes already has")
+        self._submitit = submitit
+
+    def planned(self, node: str) -> list[CaseResult]:
+        """Each case as it stands until the node has answered it."""
+        unanswered = (replace(task, evidence=Evidence.COMPILED, backend=None) for task in self.tasks)
+        return [on_node(task.result(Outcome.ERROR), node) for task in unanswered]
+
+    def run(self, ledger: Ledger, *, resume: bool) -> None:
+        jobs: dict[str, Any] = {}
+        try:
+            for node in self.nodes:
+                if not resume:
+                    self._forget(node)
+                if all(ledger.finished(case.key) for case in self.planned(node)):
+                    continue
+                try:
+                    jobs[node] = self._submit(node)
+                except (
+                    self._submitit.core.utils.FailedJobError,
+                    self._submitit.core.utils.FailedSubmissionError,
+                ) as error:
+                    self._gather(node, ledger, f"Slurm refused the job: {error}")
+            self._wait(jobs, ledger)
+        finally:
+            for node, job in jobs.items():
+                _slurm("scancel", job.job_id)
+                self._gather(node, ledger, f"job {job.job_id} was cancelled")
+
+    def _result_file(self, node: str) -> Path:
+        return self.folder / f"{node}.json"
+
+    def _forget(self, node: str) -> None:
+        for suffix in ("", ".journal"):
+            Path(f"{self._result_file(node)}{suffix}").unlink(missing_ok=True)
+
+    def _submit(self, node: str) -> Any:
+        executor = self._submitit.SlurmExecutor(folder=self.folder / "jobs", max_num_timeout=0)
+        # One name for each result file, run singly: a job left over from a killed run ends before this starts.
+        name = f"shmoo-{hashlib.sha256(os.fsencode(self._result_file(node))).hexdigest()[:8]}"
+        sbatch = {"time": _DEFAULT_MINUTES, "dependency": "singleton", **self.options}
+        executor.update_parameters(
+            job_name=name, nodelist=node, stderr_to_stdout=True, additional_parameters=sbatch
+        )
+        arguments = [*self.arguments, "--resume", f"--json={self._result_file(node)}"]
+        job = executor.submit(run_job, arguments, str(Path.cwd()))
+        self.say(f"{node}: submitted job {job.job_id}")
+        return job
+
+    def _wait(self, jobs: dict[str, Any], ledger: Ledger) -> None:
+        said: dict[str, str] = {}
+        while jobs:
+            time.sleep(_POLL_SECONDS)
+            # squeue, not submitit's own sacct, which knows nothing on a cluster without accounting.
+            queue = _slurm("squeue", "--noheader", "--all", "--me", "--format=%i %T (%R)")
+            if queue.returncode:
+                continue
+            states = dict(line.split(" ", 1) for line in queue.stdout.splitlines())
+            for node, job in list(jobs.items()):
+                state = states.get(job.job_id, "ended")
+                if said.get(node) != state:
+                    said[node] = state
+                    self.say(f"{node}: {state}")
+                if job.job_id not in states:
+                    del jobs[node]
+                    self._gather(node, ledger, f"job {job.job_id} was lost{_last_words(job)}")
+
+    def _read(self, node: str) -> RunResult | None:
+        file = self._result_file(node)
+        return read_journal(Path(f"{file}.journal")) or (results.read(file) if file.exists() else None)
+
+    def _gather(self, node: str, ledger: Ledger, loss: str) -> None:
+        """Take what the node finished, and record the rest as lost, for `--resume` to run again."""
+        answered = self._read(node) or RunResult({}, [], complete=False)
+        ledger.learn(nodes={**ledger.run.environment.get("nodes", {}), node: answered.environment})
+        for case in answered.cases:
+            ledger.record(on_node(case, node))
+        arrived = {on_node(case, node).key for case in answered.cases}
+        missing = [
+            case for case in self.planned(node) if case.key not in arrived and not ledger.finished(case.key)
+        ]
+        if answered.complete:  # the node's device decided on other cases, such as its own board's
+            ledger.withdraw({case.key for case in missing})
+            return
+        for case in missing:
+            ledger.record(replace(case, reason=f"not run: {loss}"))
+        ledger.refresh()
+
+
+def _last_words(job: Any) -> str:
+    log = Path(job.paths.stdout)
+    lines = log.read_text(errors="replace").splitlines() if log.exists() else []
+    errors = [line for line in lines if "error:" in line]
+    return f": {errors[-1]}" if errors else f"; its log is {log}"
