@@ -29,6 +29,7 @@ class CompileError(ShmooError):
 
     def __init__(self, summary: str, log: str = "") -> None:
         super().__init__(f"{summary}:\n{log.rstrip()}" if log else summary)
+        self.summary = summary
         self.log = log
 
 
@@ -82,6 +83,19 @@ def build_executable(
     toolkit = toolkit or find_toolkit()
     objects = [compile_object(source, archs=archs, flags=flags, toolkit=toolkit).object for source in sources]
     return link(objects, [*_target_flags(archs), *flags, *toolkit.link_flags], toolkit)
+
+
+def included_files(
+    source: Path, *, archs: Sequence[str], flags: Sequence[str], toolkit: Toolkit
+) -> list[Path]:
+    """The files that compiling `source` reads, less the system's headers."""
+    with tempfile.TemporaryDirectory(prefix="shmoo-") as name:
+        scratch = Path(name)
+        command = [*_target_flags(archs), *flags, "-MM", str(_safely_named(source, scratch))]
+        run_nvcc(
+            toolkit, [*command, "-MF", str(scratch / "headers")], scratch, failure=f"cannot compile {source}"
+        )
+        return [Path(path) for path in _prerequisites(scratch / "headers") if not path.startswith(name)]
 
 
 def link(objects: Sequence[Path], flags: Sequence[str], toolkit: Toolkit) -> Path:

@@ -1,0 +1,61 @@
+// The line to shmoo, which holds the emulator and decides what every call does.
+//
+// A call is one line of text: its name, the calling thread, and its arguments as integers. shmoo answers
+// with commands that read and write this process's memory, and last with the call's status.
+// python/shmoo/check/channel.py is the other end.
+#pragma once
+
+#include <cstdint>
+#include <cstdio>
+#include <type_traits>
+
+namespace shmoo::standin {
+
+struct Argument {
+  char text[24];
+
+  template <typename T>
+  Argument(T value) {
+    if constexpr (std::is_pointer_v<T>)
+      snprintf(text, sizeof text, " %ju", reinterpret_cast<uintmax_t>(value));
+    else if constexpr (std::is_unsigned_v<T>)
+      snprintf(text, sizeof text, " %ju", static_cast<uintmax_t>(value));
+    else
+      snprintf(text, sizeof text, " %jd", static_cast<intmax_t>(value));
+  }
+};
+
+// Converts to whichever of cudaError_t and CUresult the caller returns: their numbers agree.
+struct Status {
+  int code;
+
+  template <typename Enum>
+  operator Enum() const {
+    return static_cast<Enum>(code);
+  }
+};
+
+Status call(const char* name, const Argument* arguments, int count);
+
+// Keeps a call for the first real one. The compiler registers kernels before main(), and a process that
+// forks before it uses CUDA must pass them on to its child.
+void announce(const char* name, const Argument* arguments, int count);
+
+template <typename... Values>
+Status forward(const char* name, Values... values) {
+  const Argument arguments[] = {values..., 0};
+  return call(name, arguments, sizeof...(values));
+}
+
+template <typename... Values>
+void forward_later(const char* name, Values... values) {
+  const Argument arguments[] = {values...};
+  announce(name, arguments, sizeof...(values));
+}
+
+}  // namespace shmoo::standin
+
+#define FORWARD(...) ::shmoo::standin::forward(__func__, ##__VA_ARGS__)
+
+// Stops the program, naming a call that the stand-in lacks.
+extern "C" int shmooUnsupported(const char* name);

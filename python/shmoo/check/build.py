@@ -1,0 +1,181 @@
+"""Building a CUDA program for the emulator: its host code linked to the stand-in, and its PTX."""
+
+import re
+import subprocess
+import tempfile
+from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import dataclass
+from pathlib import Path
+from typing import NamedTuple
+
+from shmoo.check.arch import ARCHS, blames_the_target, likely_archs
+from shmoo.errors import ShmooError, unknown
+from shmoo.paths import cuda_dir
+from shmoo.toolchains import Toolkit, find_toolkit
+from shmoo.toolchains.build_cache import cached_build
+from shmoo.toolchains.nvcc import CompileError, compile_object, link, run_nvcc, toolchain_identity
+
+_COMPILE_FLAGS = (
+    "-lineinfo",
+    "--resource-usage",
+    "--expt-relaxed-constexpr",
+    "--extended-lambda",
+    # Line tables and whole call stacks, to say where the host made a call.
+    "-Xcompiler=-g1,-fno-optimize-sibling-calls",
+)
+_LINK_FLAGS = (
+    *("--cudart=none", "--cudadevrt=none", "--no-device-link", "-ldl", "-lpthread"),
+    # Fixed addresses let addr2line read a backtrace as it is.
+    "-Xcompiler=-no-pie",
+    # Entry points are looked up in the program itself, also by those that dlopen the driver.
+    "-Xlinker=--export-dynamic,-soname,libcuda.so.1",
+)
+_SUPPLIED_LIBRARIES = ("-lcuda", "-lcudart", "-lcudart_static", "-lcudadevrt")
+_REGISTER_LINKED = "__cudaRegisterLinkedBinary"
+_USAGE = re.compile(
+    r"Compiling entry function '([^']+)'.*?(\d+) bytes stack frame.*?Used (\d+) registers", re.DOTALL
+)
+_USAGE_LINE = re.compile(r"^(?:ptxas info|\s+\d+ bytes stack frame).*\n?", re.MULTILINE)
+
+
+class Usage(NamedTuple):
+    """What ptxas says that one thread of a kernel needs."""
+
+    registers: int = 0
+    local_bytes: int = 0
+
+
+@dataclass(frozen=True)
+class Program:
+    executable: Path
+    arch: str
+    ptx: tuple[str, ...]  # one for each CUDA source, in link order
+    usage: Mapping[str, Usage]
+    sources: tuple[Path, ...]
+    toolkit: Toolkit
+
+
+def build_program(
+    sources: Sequence[Path],
+    *,
+    arch: str | None = None,
+    flags: Sequence[str] = (),
+    toolkit: Toolkit | None = None,
+    source_flags: Mapping[Path, Sequence[str]] | None = None,
+) -> Program:
+    """Build for `arch`, or else for the target that the sources need. `source_flags` are per file."""
+    if not sources:
+        raise ShmooError("there is no source file to check")
+    if arch is not None and arch not in ARCHS:
+        raise unknown("architecture", arch, ARCHS)
+    toolkit = toolkit or find_toolkit()
+    first, *others = [arch] if arch else likely_archs(sources)
+    try:
+        return _build(sources, first, flags, source_flags or {}, toolkit)
+    except CompileError as error:
+        if not others or not blames_the_target(error.log):
+            raise _without_usage(error) from None
+        try:
+            return _build(sources, others[0], flags, source_flags or {}, toolkit)
+        except CompileError:
+            raise _without_usage(error) from None
+
+
+def documented_calls(toolkit: Toolkit) -> set[str]:
+    """The names of the runtime's and the driver's functions."""
+    headers = (toolkit.include_dir / name for name in ("cuda_runtime_api.h", "cuda.h"))
+    text = "".join(header.read_text(encoding="utf-8", errors="replace") for header in headers)
+    return set(re.findall(r"\b(?:CUDARTAPI|CUDAAPI)\s+(\w+)\s*\(", text))
+
+
+def _build(
+    sources: Sequence[Path],
+    arch: str,
+    flags: Sequence[str],
+    source_flags: Mapping[Path, Sequence[str]],
+    toolkit: Toolkit,
+) -> Program:
+    flags = [flag for flag in flags if flag not in _SUPPLIED_LIBRARIES]
+    compile_flags = [flag for flag in flags if not _is_for_the_linker(flag)]
+    units = [
+        compile_object(
+            source,
+            archs=[arch],
+            flags=_with_defaults([*source_flags.get(source, ()), *compile_flags]),
+            toolkit=toolkit,
+        )
+        for source in sources
+    ]
+    objects = [unit.object for unit in units]
+    standin = compile_object(cuda_dir() / "host/standin/standin.cpp", archs=[], flags=["-g"], toolkit=toolkit)
+    gaps, aliases = _fill_gaps(objects, standin.object, toolkit)
+    return Program(
+        executable=link([*objects, standin.object, gaps], [*flags, *_LINK_FLAGS, *aliases], toolkit),
+        arch=arch,
+        ptx=tuple(unit.ptx.read_text(encoding="utf-8", errors="replace") for unit in units if unit.ptx),
+        usage={
+            name: Usage(int(registers), int(stack))
+            for unit in units
+            for name, stack, registers in _USAGE.findall(unit.log)
+        },
+        sources=tuple(sources),
+        toolkit=toolkit,
+    )
+
+
+def _is_for_the_linker(flag: str) -> bool:
+    return not flag.startswith("-") and flag.endswith((".a", ".o", ".so"))
+
+
+def _with_defaults(flags: Sequence[str]) -> list[str]:
+    # Reference loops on the host take minutes when they are not optimised.
+    optimised = any(re.match(r"-O\d|--optimize", flag) for flag in flags)
+    return [*(flag for flag in _COMPILE_FLAGS if flag not in flags), *([] if optimised else ["-O2"]), *flags]
+
+
+def _without_usage(error: CompileError) -> CompileError:
+    return CompileError(error.summary, _USAGE_LINE.sub("", error.log))
+
+
+def _fill_gaps(objects: Sequence[Path], standin: Path, toolkit: Toolkit) -> tuple[Path, list[str]]:
+    """An object, and linker flags, for the CUDA calls that the program uses and the stand-in lacks."""
+
+    def build(folder: Path) -> Iterable[str]:
+        provided = _symbols([standin], "--defined-only")
+        documented = documented_calls(toolkit)
+        stubs, aliases = ["int shmooUnsupported(const char*);"], []
+        for name in sorted(_symbols(objects, "--undefined-only") - provided):
+            plain = re.sub(r"_pt(sz|ds)$", "", name)  # the per-thread default stream's spelling
+            shown = re.sub(r"_v\d+$", "", plain)
+            if name.startswith(_REGISTER_LINKED):
+                aliases.append(f"-Xlinker=--defsym={name}=shmooRegisterLinkedBinary")
+            elif plain in provided:
+                aliases.append(f"-Xlinker=--defsym={name}={plain}")
+            elif shown in documented or name.startswith("__cuda"):
+                stubs.append(f'__attribute__((weak)) int {name}() {{ return shmooUnsupported("{shown}"); }}')
+        (folder / "aliases").write_text("\n".join(aliases))
+        (folder / "gaps.o").write_bytes(_compile_c("\n".join(stubs), toolkit))
+        return ()
+
+    folder = cached_build([*toolchain_identity(toolkit), "gaps", objects, standin], build)
+    return folder / "gaps.o", (folder / "aliases").read_text().split()
+
+
+def _compile_c(code: str, toolkit: Toolkit) -> bytes:
+    with tempfile.TemporaryDirectory(prefix="shmoo-") as name:
+        source, product = Path(name, "gaps.c"), Path(name, "gaps.o")
+        source.write_text(code)
+        run_nvcc(
+            toolkit, ["-c", str(source), "-o", str(product)], Path(name), failure="cannot link the program"
+        )
+        return product.read_bytes()
+
+
+def _symbols(objects: Sequence[Path], selection: str) -> set[str]:
+    try:
+        listing = subprocess.run(
+            ["nm", "--portability", "--extern-only", selection, *objects], capture_output=True, check=True
+        ).stdout
+    except (OSError, subprocess.CalledProcessError) as error:
+        raise ShmooError(f"cannot list the program's symbols with nm, from binutils: {error}") from error
+    return {name.decode() for name in re.findall(rb"^(\w+) \w\b", listing, re.MULTILINE)}

@@ -1,0 +1,108 @@
+"""From the emulator's findings to the model's: each place is moved to the user's own source."""
+
+import os
+import re
+import subprocess
+from collections.abc import Iterable, Sequence
+from pathlib import Path
+
+from shmoo import model
+from shmoo.check.build import Program
+from shmoo.emulator.findings import Finding, Label, Location
+from shmoo.finding_text import SourceText
+from shmoo.paths import cuda_dir
+
+_HOST = "<host>"
+_INLINE_ASM = re.compile(r"\b(?:asm|__asm__)\b")
+
+
+def host_location(return_addresses: Iterable[int]) -> Location:
+    """A host call stack, innermost first. Its lines are looked up only if a finding comes to show it."""
+    location = None
+    for address in reversed(list(return_addresses)):
+        location = Location(_HOST, address, inlined_at=location)
+    return location or Location(_HOST, 0)
+
+
+class Locator:
+    def __init__(self, program: Program) -> None:
+        self._executable = program.executable
+        self._sources = {os.path.realpath(source) for source in program.sources}
+        libraries = (program.toolkit.include_dir, cuda_dir() / "include", cuda_dir() / "host", "/usr/include")
+        self._libraries = tuple(os.path.realpath(folder) + os.sep for folder in libraries)
+        self._text = SourceText()
+
+    def convert(self, finding: Finding) -> model.Finding:
+        places: list[model.Location] = []
+        callers: list[model.Location] = []
+        for label in finding.labels:
+            own, caller = self._own_frames(label)
+            places += own
+            callers += caller
+        shown = {(place.file, place.line) for place in places}
+        places += {(at.file, at.line): at for at in callers if (at.file, at.line) not in shown}.values()
+        return model.Finding(
+            kind=finding.kind,
+            severity=model.Severity(finding.severity.value),
+            message=finding.message,
+            locations=places,
+            notes=list(finding.notes),
+            fix=finding.fix,
+            count=finding.count,
+            timeline=finding.timeline,
+        )
+
+    def is_in_a_library(self, finding: Finding) -> bool:
+        """Whether none of its places is the user's, as in a kernel of thrust's."""
+        return all(self._is_library(at) for label in finding.labels for at in label.location.chain())
+
+    def _own_frames(self, label: Label) -> tuple[list[model.Location], list[model.Location]]:
+        """The frame to point at and, if that is in a helper, the user's outermost call that leads there."""
+        on_host = label.location.file == _HOST
+        chain = self._host_chain(label.location) if on_host else label.location.chain()
+        if not chain:
+            return [], []
+        own = self._own_indices(chain)
+        # A line of inline PTX says what was done; the line that called it says why.
+        index = next((i for i in own if not _INLINE_ASM.search(self._line(chain[i]))), own[-1])
+        inlined = [] if on_host else [f"{_tidy(at.file)}:{at.line}" for at in reversed(chain[:index])]
+        caller = [self._place(chain[own[-1]], "called from here", [])] if own[-1] != index else []
+        return [self._place(chain[index], label.text, inlined)], caller
+
+    def _own_indices(self, chain: Sequence[Location]) -> list[int]:
+        files = [os.path.realpath(frame.file) for frame in chain]
+        if in_sources := [i for i, file in enumerate(files) if file in self._sources]:
+            return in_sources
+        outside_libraries = [file for file, at in zip(files, chain, strict=True) if not self._is_library(at)]
+        outermost = (outside_libraries or files)[-1]
+        return [i for i, file in enumerate(files) if file == outermost]
+
+    def _is_library(self, frame: Location) -> bool:
+        return os.path.realpath(frame.file).startswith(self._libraries)
+
+    def _line(self, frame: Location) -> str:
+        return self._text.line(frame.file, frame.line)
+
+    def _place(self, frame: Location, label: str, inlined: list[str]) -> model.Location:
+        return model.Location(_tidy(frame.file), frame.line, frame.column, label, self._line(frame), inlined)
+
+    def _host_chain(self, stack: Location) -> list[Location]:
+        # One byte back from a return address is inside the call.
+        addresses = [hex(frame.line - 1) for frame in stack.chain() if frame.line]
+        try:
+            listing = subprocess.run(
+                ["addr2line", "--inlines", "--exe", self._executable, *addresses],
+                stdin=subprocess.DEVNULL,
+                capture_output=True,
+                check=True,
+            ).stdout
+        except (OSError, subprocess.CalledProcessError):
+            return []
+        found = re.findall(r"^(/.*):([1-9]\d*)(?: \(.*\))?$", os.fsdecode(listing), re.MULTILINE)
+        return [Location(file, int(line)) for file, line in found if Path(file).exists()]
+
+
+def _tidy(file: str) -> str:
+    """Without the `bin/..` of nvcc's include paths, unless a link makes that name another file."""
+    short = os.path.normpath(file)
+    return short if os.path.realpath(short) == os.path.realpath(file) else file

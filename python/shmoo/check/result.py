@@ -1,0 +1,39 @@
+"""What a check found."""
+
+from dataclasses import dataclass
+
+from shmoo.model import CaseResult, Evidence, ExitStatus, Finding, Outcome, exit_status
+
+
+@dataclass(frozen=True)
+class CheckResult:
+    outcome: Outcome
+    reason: str | None
+    returncode: int | None  # the program's; negative for a signal, and None if it was stopped
+    findings: tuple[Finding, ...]
+    stdout: str
+    stderr: str
+    arch: str
+    launches: int
+    device_error: int | None  # the sticky CUDA error code, if a kernel faulted
+
+    @property
+    def exit_status(self) -> ExitStatus:
+        return exit_status([self.as_case("")])
+
+    def as_case(self, name: str) -> CaseResult:
+        measurements = {
+            "launches": self.launches,
+            "exit_status": self.returncode,
+            "cuda_error": self.device_error,
+        }
+        return CaseResult(
+            probe=name,
+            axes={"arch": self.arch},
+            outcome=self.outcome,
+            evidence=Evidence.EMULATED,
+            reason=self.reason,
+            backend="emulator",
+            measurements={key: value for key, value in measurements.items() if value is not None},
+            findings=list(self.findings),
+        )

@@ -1,0 +1,1 @@
+"""What `shmoo explain` knows: finding kinds, CUDA error codes and MMA descriptors."""

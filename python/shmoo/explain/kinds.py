@@ -1,0 +1,60 @@
+"""The rule behind each kind of finding. The entries are the TOML files in `entries/`."""
+
+import functools
+import tomllib
+from collections.abc import Mapping
+from dataclasses import dataclass
+from pathlib import Path
+
+from shmoo.emulator.kinds import Kind
+from shmoo.explain.text import indented, paragraphs
+
+ISA = "PTX ISA 9.1"
+
+
+@dataclass(frozen=True)
+class Entry:
+    rule: str
+    reference: str  # a section of the PTX ISA when it starts with a digit, else another document
+    setting: str  # how the example is launched, and what its names stand for
+    example: str  # a diff: lines that start with - are wrong, and those with + are right
+
+    @property
+    def wrong(self) -> str:
+        return self._without("+")
+
+    @property
+    def right(self) -> str:
+        return self._without("-")
+
+    def _without(self, mark: str) -> str:
+        return "\n".join(line[2:] for line in self.example.splitlines() if not line.startswith(mark))
+
+
+@functools.cache
+def entries() -> Mapping[str, Entry]:
+    return {
+        slug: Entry(**fields)
+        for path in sorted(Path(__file__).with_name("entries").glob("*.toml"))
+        for slug, fields in tomllib.loads(path.read_text(encoding="utf-8")).items()
+    }
+
+
+def list_kinds() -> str:
+    width = max(len(kind.slug) for kind in Kind)
+    return "\n".join(f"{kind.slug:<{width}}  {kind.severity:<7}  {kind.summary}" for kind in Kind)
+
+
+def explain_kind(kind: Kind) -> str:
+    entry = entries()[kind.slug]
+    source = f"{ISA}, section {entry.reference}" if entry.reference[0].isdigit() else entry.reference
+    return "\n\n".join(
+        [
+            f"{kind.slug} ({kind.severity}): {kind.summary}",
+            paragraphs(entry.rule),
+            paragraphs(f"See {source}."),
+            paragraphs(f"Example: {entry.setting}"),
+            f"Wrong:\n{indented(entry.wrong)}",
+            f"Right:\n{indented(entry.right)}",
+        ]
+    )

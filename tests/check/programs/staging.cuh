@@ -1,0 +1,3 @@
+#pragma once
+
+__device__ inline void stage(int* slot, int value) { *slot = value; }

@@ -1,0 +1,133 @@
+import re
+from pathlib import Path
+from typing import NamedTuple
+
+import pytest
+
+import shmoo
+from shmoo.check import build_program, run_program
+from shmoo.cli.main import main
+from shmoo.emulator.kinds import Kind
+from shmoo.explain.error_codes import CAUSES
+from shmoo.explain.kinds import SETTINGS, entries
+from shmoo.files import write_text
+from shmoo.paths import cuda_dir
+
+SLUGS = [kind.slug for kind in Kind]
+
+
+class Scaffold(NamedTuple):
+    launch: str = "1, 128"
+    before: str = ""
+    after: str = ""
+    attributes: str = ""
+    arch: str = "sm_90a"
+    tensor: str = "{}"
+
+
+SCAFFOLDS = {
+    "thread": Scaffold("1, 1"),
+    "warp": Scaffold("1, 32"),
+    "block": Scaffold(),
+    "block with an mbarrier": Scaffold(before="INIT_MBARRIER"),
+    "grid": Scaffold("2, 128"),
+    "cluster": Scaffold("2, 128", attributes="__cluster_dims__(2)"),
+    "Blackwell warp": Scaffold("1, 32", arch="sm_100a"),
+    "tensor memory": Scaffold(
+        before="INIT_MBARRIER ZERO_TILE ALLOCATE_TENSOR_MEMORY", after="FREE_TENSOR_MEMORY", arch="sm_100a"
+    ),
+    "host": Scaffold(launch=""),
+}
+
+
+def example_function(name, scaffold, body):
+    if not scaffold.launch:
+        return f"void {name}(const int* in, int* out) {{\n{body}\n}}"
+    return f"""
+        __global__ void {scaffold.attributes} __launch_bounds__(128, 1)
+        {name}_kernel(const int* in, int* out, const __grid_constant__ CUtensorMap map) {{
+          NAMES {scaffold.before}\n{body}\n{scaffold.after}
+        }}
+        void {name}(const int* in, int* out) {{
+          {name}_kernel<<<{scaffold.launch}>>>(in, out, encode(out, {scaffold.tensor}));
+        }}"""
+
+
+@pytest.fixture(scope="module")
+def examples(request):
+    """For each architecture, one program that runs the example which its argument names."""
+    folder = request.config.cache.mkdir("explain")
+    programs = {}
+    for arch in ("sm_90a", "sm_100a"):
+        functions, calls = ['#include "examples.cuh"'], []
+        for slug, entry in entries().items():
+            for side in ("wrong", "right") if SCAFFOLDS[entry.setting].arch == arch else ():
+                name = f"{side}_{slug.replace('-', '_')}"
+                functions.append(example_function(name, SCAFFOLDS[entry.setting], getattr(entry, side)))
+                calls.append(
+                    f'if (!strcmp(argv[1], "{side} {slug}")) {name}(device_ints(1), device_ints(0));'
+                )
+        lines = [*functions, "int main(int, char** argv) {", *calls, "cudaDeviceSynchronize(); }"]
+        write_text(folder / f"{arch}.cu", "\n".join(lines))
+        flags = [f"-I{cuda_dir() / 'include'}", f"-I{Path(__file__).parent / 'programs'}", "-O0"]
+        programs[arch] = build_program([folder / f"{arch}.cu"], arch=arch, flags=flags)
+    return programs
+
+
+def test_every_kind_has_an_entry():
+    assert sorted(entries()) == sorted(SLUGS)
+    assert {entry.setting for entry in entries().values()} == set(SETTINGS) == set(SCAFFOLDS)
+    assert {kind for cause in CAUSES.values() for kind in cause.kinds} <= set(SLUGS)
+
+
+def test_every_kind_is_one_that_can_be_reported():
+    code = "".join(path.read_text() for path in Path(shmoo.__file__).parent.rglob("*.py"))
+    assert set(Kind.__members__) <= set(re.findall(r"\bKind\.(\w+)", code))
+
+
+@pytest.mark.parametrize("slug", entries())
+def test_the_wrong_example_gets_its_finding_and_the_right_one_none(examples, slug):
+    program = examples[SCAFFOLDS[entries()[slug].setting].arch]
+    wrong = run_program(program, args=[f"wrong {slug}"], timeout=1 if slug == "timeout" else 120)
+    assert slug in [finding.kind for finding in wrong.findings], wrong.reason
+    right = run_program(program, args=[f"right {slug}"])
+    assert (right.outcome, [finding.kind for finding in right.findings]) == ("pass", []), right.reason
+
+
+@pytest.mark.parametrize(
+    ("words", "phrases"),
+    [
+        ([], SLUGS),
+        (
+            ["missing-proxy-fence"],
+            ["(error)", "section 9.7.9.25.2", "Wrong:", "Right:", "fence_proxy_async();"],
+        ),
+        (
+            ["715"],
+            ["cudaErrorIllegalInstruction", "an illegal instruction was encountered", "16 bytes", "sticky"],
+        ),
+        (["CUDA_ERROR_MISALIGNED_ADDRESS"], ["716"]),
+        (["0x4000_0040_0001_0040ULL"], ["wgmma", "shared address 0x400", "1024 bytes", "128-byte swizzle"]),
+        (["4000404000010040"], ["tcgen05", "shared address 0x400", "128-byte swizzle"]),
+        (["0x4000004000010040", "--as", "tcgen05"], ["must be 1"]),
+        (["0x08100490", "--mma-kind", "f16"], ["M = 128", "N = 64", "bf16", ": valid"]),
+    ],
+)
+def test_explain(capsys, words, phrases):
+    assert main(["explain", *words]) == 0
+    text = capsys.readouterr().out
+    assert [phrase for phrase in phrases if phrase not in text] == []
+
+
+@pytest.mark.parametrize(
+    ("subject", "message"),
+    [
+        ("missing-fence", "'missing-proxy-fence'"),
+        ("cudaErrorIlegalAddress", "'cudaErrorIllegalAddress'"),
+        ("4242", "unknown CUDA error code"),
+        ("0x" + "f" * 17, "more than 64 bits"),
+    ],
+)
+def test_an_unknown_subject_exits_2(capsys, subject, message):
+    assert main(["explain", subject]) == 2
+    assert message in capsys.readouterr().err
