@@ -42,11 +42,13 @@
         ln -s /usr/bin/micromamba micromamba
         sh ${self}/docker/install-environment.sh /tmp/packages /opt/shmoo
 
-        cp -R --no-preserve=mode ${self} /tmp/source
+        cp -R ${self} /tmp/source
+        chmod -R u+w /tmp/source
         export CMAKE_BUILD_PARALLEL_LEVEL=$NIX_BUILD_CORES
         sh ${self}/docker/build-wheel.sh /opt/shmoo /tmp/source "$out"
         /opt/shmoo/bin/python -m zipfile --extract "$out"/*.whl /tmp/wheel
-        install -D --target-directory="$out/bin" /tmp/wheel/shmoo/bin/*
+        cp -R /tmp/wheel/shmoo/bin "$out/bin"
+        chmod +x "$out"/bin/*
       '';
 
       diagnostics = derivation {

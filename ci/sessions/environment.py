@@ -7,9 +7,9 @@ import tarfile
 import tempfile
 from pathlib import Path
 
-from ci.sessions.common import ROOT, call, run, run_main, say
 from filelock import FileLock
 
+from ci.sessions.common import ROOT, call, run, run_main, say
 from shmoo.toolchains import cache_dir
 from shmoo.toolchains.download import fetch
 from shmoo.toolchains.locks import Lock, load_lock

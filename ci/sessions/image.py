@@ -9,7 +9,6 @@ from ci.sessions.common import ROOT, run, run_main, say
 from ci.sessions.engine import ENGINES, Engine, find_engine
 from ci.sessions.environment import scratch_folder, stage_packages
 from ci.sessions.source import copy_source, source_digest
-
 from shmoo.errors import ShmooError, unknown
 from shmoo.toolchains.locks import load_lock
 
@@ -74,8 +73,8 @@ def main() -> int:
     parser.add_argument("names", nargs="*", metavar="NAME", help=f"default: {' and '.join(IMAGES)}")
     add_engine_arguments(parser)
     args = parser.parse_args()
-    for name in set(args.names) - set(IMAGES):
-        raise unknown("image", name, IMAGES)
+    if wrong := set(args.names) - set(IMAGES):
+        raise unknown("image", min(wrong), IMAGES)
     engine = require_engine(args.engine)
     for name in args.names or IMAGES:
         print(f"shmoo-{name} {ensure_image(engine, name, args.base)}")

@@ -14,12 +14,12 @@ from typing import Any
 from urllib.parse import unquote
 
 import rattler
-from ci.sessions.common import ROOT, run_main
-from ci.sessions.nix import BOOTSTRAP, nar_sha256
 from packaging import tags
 from packaging.requirements import Requirement
 from packaging.utils import NormalizedName, canonicalize_name, parse_wheel_filename
 
+from ci.sessions.common import ROOT, run_main
+from ci.sessions.nix import BOOTSTRAP, nar_sha256
 from shmoo.errors import ShmooError
 from shmoo.toolchains.download import conda_channel, conda_client
 from shmoo.toolchains.locked import unpacked

@@ -11,7 +11,6 @@ from pathlib import Path
 from ci.sessions.common import ROOT, run, run_main, say
 from ci.sessions.environment import scratch_folder
 from ci.sessions.source import copy_source
-
 from shmoo.errors import ShmooError
 from shmoo.toolchains.download import fetch
 from shmoo.toolchains.locked import unpacked
@@ -55,7 +54,7 @@ def nar_sha256(path: Path) -> str:
 def _nar_tokens(path: Path) -> Iterator[bytes]:
     yield from (b"(", b"type")
     if path.is_symlink():
-        yield from (b"symlink", b"target", os.readlink(os.fsencode(path)))
+        yield from (b"symlink", b"target", os.fsencode(path.readlink()))
     elif path.is_dir():
         yield b"directory"
         for name in sorted(os.fsencode(child.name) for child in path.iterdir()):

@@ -15,7 +15,6 @@ from ci.sessions.environment import locked_environment, scratch_folder
 from ci.sessions.image import add_engine_arguments, ensure_image, require_engine
 from ci.sessions.nix import build_with_nix, has_nix
 from ci.sessions.source import copy_source, source_files
-
 from shmoo.toolchains.download import sha256_of
 
 OUTPUT = ROOT / "build" / "reproducible"

@@ -15,6 +15,7 @@ from shmoo.toolchains.toolkit import WHEEL_ROOT
 TOOLKIT = "toolkit"
 DRIVER = "driver"
 SYSTEM_DRIVER = "system"
+_NVCC_PACKAGES = ("cuda-nvcc-tools", "nvidia_cuda_nvcc")  # on conda-forge and on PyPI
 
 
 def lock_for(kind: str, version: str) -> Lock:
@@ -22,6 +23,11 @@ def lock_for(kind: str, version: str) -> Lock:
     if version not in known:
         raise unknown(f"locked {kind}", version, known)
     return load_lock(f"{kind}-{version}")
+
+
+def nvcc_version(release: str) -> str:
+    packages = lock_for(TOOLKIT, release).packages
+    return next(package.version for package in packages if package.name in _NVCC_PACKAGES)
 
 
 def toolkit_root(release: str) -> Path:
@@ -40,7 +46,9 @@ def driver_environment(version: str) -> dict[str, str]:
 
 
 def libraries_first(folder: Path) -> dict[str, str]:
-    return {"LD_LIBRARY_PATH": os.pathsep.join(filter(None, [str(folder), os.environ.get("LD_LIBRARY_PATH")]))}
+    return {
+        "LD_LIBRARY_PATH": os.pathsep.join(filter(None, [str(folder), os.environ.get("LD_LIBRARY_PATH")]))
+    }
 
 
 def unpacked(lock: Lock) -> Path:

@@ -1,5 +1,6 @@
 """Finding a CUDA toolkit."""
 
+import contextlib
 import os
 import re
 import shutil
@@ -14,6 +15,7 @@ TOOLKIT_VARIABLE = "SHMOO_CUDA_TOOLKIT"
 PINNED = "pinned"
 SYSTEM = "system"
 WHEEL_ROOT = "nvidia/cu13"
+_RELEASE = re.compile(r"\d+(\.\d+)+")
 _LAYOUTS = ("targets/x86_64-linux", "targets/sbsa-linux", ".")
 
 
@@ -72,7 +74,7 @@ def find_toolkit(spec: str | None = None) -> Toolkit:
         return _describe(_pinned_nvcc())
     if spec == SYSTEM:
         return _describe(_system_nvcc())
-    if re.fullmatch(r"\d+(\.\d+)+", spec):
+    if _RELEASE.fullmatch(spec):
         return _locked_toolkit(spec)
     path = Path(spec).expanduser().absolute()
     nvcc = path / "bin" / "nvcc" if path.is_dir() else path
@@ -100,9 +102,16 @@ def _system_nvcc() -> Path:
 
 
 def _locked_toolkit(release: str) -> Toolkit:
-    from shmoo.toolchains.locked import toolkit_root
+    from shmoo.toolchains import locked
 
-    return _describe(toolkit_root(release) / "bin" / "nvcc")
+    # The same compiler may be installed already, which saves a download and serves a machine with no network.
+    wanted = locked.nvcc_version(release)
+    for spec in (PINNED, os.environ.get(TOOLKIT_VARIABLE, "")):
+        if spec and not _RELEASE.fullmatch(spec):
+            with contextlib.suppress(ShmooError):
+                if (installed := find_toolkit(spec)).version == wanted:
+                    return installed
+    return _describe(locked.toolkit_root(release) / "bin" / "nvcc")
 
 
 def _describe(nvcc: Path) -> Toolkit:

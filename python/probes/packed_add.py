@@ -1,0 +1,45 @@
+"""A known compiler bug, kept with its expected outcome for each toolkit. Triton's issue 11581 is the same."""
+
+from collections.abc import Iterator
+
+from shmoo.probe import (
+    Axes,
+    Axis,
+    Case,
+    Check,
+    Control,
+    Diagnostic,
+    Evidence,
+    Needs,
+    Outcome,
+    got_and_want,
+    probe,
+)
+
+# Whether each release's ptxas, at -O1 and above, gets the sum wrong when one half of it is unused.
+MISCOMPILES = {"12.8": True, "12.9": True, "13.0": True, "13.4": False}
+
+
+def expected(axes: Axes, evidence: Evidence) -> Outcome:
+    # The PTX is right with every toolkit, so only hardware sees the bug.
+    triggered = MISCOMPILES[str(axes["toolkit"])] and axes["ptxas_opt"] != 0 and axes["use"] != "both"
+    return Outcome.FAIL if triggered and evidence is Evidence.HARDWARE else Outcome.PASS
+
+
+@probe(
+    diagnostic=Diagnostic("packed_add"),
+    suite="blackwell",
+    axes=[
+        # The other toolkits are downloads, so they run only when --set names them.
+        Axis("toolkit", ("13.0",), extra=tuple(release for release in MISCOMPILES if release != "13.0")),
+        Axis("ptxas_opt", (3, 0), extra=(1, 2)),
+        Axis("use", ("both", "low", "high")),
+    ],
+    # The expectations were measured on Hopper, and say nothing about code for another GPU.
+    needs=Needs(("cuda", "emulator", "compile"), archs=("sm_90a",)),
+    controls=[Control({"fault": "wrong_addend"})],
+    expect=expected,
+)
+def packed_add(case: Case) -> Iterator[Check]:
+    """Does ptxas still miscompile a packed 16-bit add of a constant when half of the sum is unused?"""
+    yield from got_and_want(case.launch())

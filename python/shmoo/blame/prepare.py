@@ -1,0 +1,166 @@
+"""The compiling machine's half: emulate the program, and build it across toolkits and ptxas levels."""
+
+import os
+import platform
+import shlex
+import shutil
+import subprocess
+import sys
+from collections.abc import Sequence
+from concurrent.futures import ThreadPoolExecutor
+from dataclasses import dataclass, replace
+from pathlib import Path
+
+from shmoo.blame.execute import KEPT_OUTPUT, Gpu, ask_canary
+from shmoo.blame.kit import Kit, Manifest
+from shmoo.blame.sources import SourceTree, copy_sources
+from shmoo.blame.subject import Matrix, Subject
+from shmoo.check import build_program, run_program
+from shmoo.check.arch import ARCHS
+from shmoo.errors import ShmooError
+from shmoo.model import AxisValue, CaseResult, Evidence, ExitStatus, Outcome
+from shmoo.paths import cuda_dir
+from shmoo.toolchains import Toolkit, find_toolkit
+from shmoo.toolchains.driver_stub import driver_link_flags
+from shmoo.toolchains.locked import TOOLKIT
+from shmoo.toolchains.locks import locked_versions
+from shmoo.toolchains.nvcc import CompileError, build_executable
+
+DEFAULT_LEVELS = (3, 0)
+# What `shmoo check` also adds, so that a program which passes there builds here.
+_LANGUAGE_FLAGS = ("--expt-relaxed-constexpr", "--extended-lambda")
+
+
+@dataclass(frozen=True)
+class Toolkits:
+    found: list[Toolkit]
+    missing: dict[str, str]  # release: why it could not be had
+
+
+def local_gpu() -> Gpu:
+    return ask_canary(_canary(find_toolkit()), (), {})
+
+
+def gather_toolkits(chosen: Sequence[str]) -> Toolkits:
+    """Those chosen, all of which must be had; by default the usual one and whichever locked ones can be."""
+    found = [find_toolkit(spec) for spec in chosen] or [find_toolkit()]
+    missing = {}
+    for release in [] if chosen else locked_versions(TOOLKIT):
+        try:
+            found.append(find_toolkit(release))
+        except ShmooError as error:
+            missing[release] = str(error)
+    by_version = {toolkit.version: toolkit for toolkit in reversed(found)}
+    return Toolkits(sorted(by_version.values(), key=lambda toolkit: _numbers(toolkit.version)), missing)
+
+
+def emulate(subject: Subject, arch: str | None, toolkits: Sequence[Toolkit]) -> tuple[str, list[CaseResult]]:
+    """The architecture, and the emulator's result for each toolkit's PTX."""
+    cases, errors = [], []
+    for toolkit in toolkits:
+        _progress(f"emulating the PTX of nvcc {toolkit.version}")
+        try:
+            arch, case = _emulate(subject, arch, toolkit)
+        except CompileError as error:
+            errors.append(error)
+            case = CaseResult(subject.name, {}, Outcome.SKIP, Evidence.EMULATED, reason=_first_error(error))
+        cases.append(replace(case, axes={"toolkit": toolkit.version}))
+    if arch is None or len(errors) == len(toolkits):
+        raise errors[0]
+    return arch, cases
+
+
+def build_kit(
+    subject: Subject, arch: str, toolkits: Toolkits, matrix: Matrix, kit_folder: Path
+) -> tuple[Kit, SourceTree]:
+    tree = copy_sources(subject, arch, toolkits.found)
+    shutil.copytree(tree.root, kit_folder / "source")
+    (kit_folder / "bin").mkdir()
+    kit = Kit(kit_folder, _manifest(tree, arch))
+    levels = matrix.levels or DEFAULT_LEVELS
+    _progress(f"building with {len(toolkits.found)} toolkit(s) at {len(levels)} ptxas level(s)")
+    with ThreadPoolExecutor(len(os.sched_getaffinity(0))) as pool:
+        jobs = {
+            (toolkit, level): pool.submit(_build, tree, arch, toolkit, level)
+            for toolkit in toolkits.found
+            for level in levels
+        }
+        canaries = {toolkit: pool.submit(_canary, toolkit) for toolkit in toolkits.found}
+    errors = []
+    for (toolkit, level), job in jobs.items():
+        try:
+            shutil.copy(job.result(), kit.binary(toolkit.version, level))
+            shutil.copy(canaries[toolkit].result(), kit.canary(toolkit.version))
+            kit.manifest.builds.setdefault(toolkit.version, []).append(level)
+        except CompileError as error:
+            errors.append(error)
+            kit.cases.append(
+                _not_built(subject, toolkit.version, level, Outcome.REJECTED, _first_error(error))
+            )
+    if not kit.manifest.builds:
+        raise errors[0]
+    for release, reason in toolkits.missing.items():
+        kit.cases.extend(_not_built(subject, release, level, Outcome.SKIP, reason) for level in levels)
+    return kit, tree
+
+
+def _manifest(tree: SourceTree, arch: str) -> Manifest:
+    compiler = [os.environ.get("NVCC_CCBIN") or "g++", "--version"]
+    return Manifest(
+        name=tree.subject.name,
+        arch=arch,
+        sources=list(map(str, tree.sources)),
+        flags=[*_LANGUAGE_FLAGS, *tree.flags(Path())],
+        args=list(tree.subject.args),
+        host_compiler=subprocess.getoutput(shlex.join(compiler)).partition("\n")[0],
+        libc=" ".join(platform.libc_ver()),
+        builds={},
+    )
+
+
+def _emulate(subject: Subject, arch: str | None, toolkit: Toolkit) -> tuple[str, CaseResult]:
+    program = build_program(subject.sources, arch=arch, flags=subject.flags, toolkit=toolkit)
+    result = run_program(program, args=subject.args, capture=True)
+    output = (result.stdout + result.stderr).strip()[-KEPT_OUTPUT:]
+    if subject.is_probe and result.returncode == ExitStatus.USAGE and not result.findings:
+        raise ShmooError(f"the diagnostic of {subject.name} cannot run this case by itself: {output}")
+    case = result.as_case(subject.name)
+    case.measurements["output"] = output
+    return program.arch, case
+
+
+def _build(tree: SourceTree, arch: str, toolkit: Toolkit, level: int) -> Path:
+    flags = [*_LANGUAGE_FLAGS, *tree.flags(tree.root), f"-Xptxas=-O{level}", *_anonymous(toolkit, tree.root)]
+    flags += driver_link_flags(toolkit)
+    return build_executable(
+        [tree.root / source for source in tree.sources], archs=[arch], flags=flags, toolkit=toolkit
+    )
+
+
+def _canary(toolkit: Toolkit) -> Path:
+    source = cuda_dir() / "host" / "canary.cu"
+    return build_executable([source], archs=ARCHS, flags=_anonymous(toolkit, source.parent), toolkit=toolkit)
+
+
+def _anonymous(toolkit: Toolkit, source_root: Path) -> list[str]:
+    """Keeps this machine's paths out of __FILE__. nvcc gives these flags to a shell, and splits at commas."""
+    maps = (f"-ffile-prefix-map={toolkit.root}=cuda", f"-ffile-prefix-map={source_root}/=")
+    return [f"-Xcompiler={shlex.quote(flag)}" for flag in maps if "," not in flag]
+
+
+def _not_built(subject: Subject, toolkit: str, level: int, outcome: Outcome, reason: str) -> CaseResult:
+    axes: dict[str, AxisValue] = {"toolkit": toolkit, "ptxas_opt": level}
+    return CaseResult(subject.name, axes, outcome, Evidence.COMPILED, reason=reason)
+
+
+def _first_error(error: CompileError) -> str:
+    lines = error.log.splitlines() or [str(error)]
+    return "it does not compile: " + next((line for line in lines if "error" in line), lines[0]).strip()
+
+
+def _numbers(version: str) -> list[int]:
+    return [int(part) for part in version.split(".")]
+
+
+def _progress(message: str) -> None:
+    print(f"shmoo: {message}", file=sys.stderr)

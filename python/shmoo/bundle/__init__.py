@@ -1,0 +1,1 @@
+"""Reproducers that a stranger can run with no shmoo."""

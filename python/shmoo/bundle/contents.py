@@ -1,0 +1,146 @@
+"""What a bundle holds: a kit, the recorded results, and the means to rerun them."""
+
+import shutil
+from collections.abc import Iterable
+from dataclasses import replace
+from pathlib import Path
+from typing import Any
+
+from shmoo import results
+from shmoo.blame.inquiry import Inquiry
+from shmoo.blame.kit import MANIFEST, Kit, read_manifest
+from shmoo.blame.observe import Patience
+from shmoo.blame.verdict import Culprit
+from shmoo.bundle.archive import files_in, unpack
+from shmoo.bundle.privacy import Privacy, is_dsl_file
+from shmoo.bundle.rerun import write_rerun_files
+from shmoo.errors import ShmooError
+from shmoo.model import Evidence
+from shmoo.toolchains.download import sha256_of
+from shmoo.toolchains.locked import DRIVER, SYSTEM_DRIVER, TOOLKIT, driver_library, lock_for, nvcc_version
+from shmoo.toolchains.locks import locked_versions
+
+RESULTS = "results.json"
+CHECKSUMS = "SHA256SUMS"
+
+
+def open_bundle(path: Path, folder: Path) -> Kit:
+    """Copy an archive or an opened bundle into the new `folder`, leaving behind what a GPU recorded."""
+    if path.is_dir():
+        read_manifest(path)
+        _copy_plain_files(path, folder)
+    else:
+        unpack(path, folder)
+    manifest = read_manifest(folder)
+    _verify(folder)
+    recorded = results.read(folder / RESULTS).cases
+    compiled = [
+        case for case in recorded if "driver" not in case.axes and case.evidence is not Evidence.HARDWARE
+    ]
+    return Kit(folder, manifest, [case for case in compiled if "toolkit" in case.axes])
+
+
+def fill_bundle(
+    inquiry: Inquiry,
+    kit: Kit,
+    patience: Patience,
+    *,
+    drivers: Iterable[str],
+    privacy: Privacy,
+    keep_private: bool,
+) -> None:
+    """Turn the kit's folder into a bundle that also carries the locked `drivers`."""
+    if file := next(filter(is_dsl_file, inquiry.originals), None):
+        raise ShmooError(f"{file} belongs to the CuTe DSL, whose licence forbids passing it on")
+    kit.write_manifest()
+    if not keep_private:
+        _refuse_private(kit, privacy)
+    inquiry = _anonymous(inquiry, privacy)
+    tried = {str(case.axes["driver"]) for case in inquiry.cases if case.evidence is Evidence.HARDWARE}
+    # A driver's bug does not show without it; any other bug needs only the system's.
+    carried = {*drivers, *(tried if inquiry.verdict.culprit is Culprit.DRIVER else ())} - {SYSTEM_DRIVER}
+    for driver in locked_versions(DRIVER):
+        if driver in carried:
+            _add_driver(kit, driver)
+        else:
+            shutil.rmtree(kit.driver_folder(driver), ignore_errors=True)
+    _add_locks(kit, (tried | carried) - {SYSTEM_DRIVER})
+    (kit.folder / RESULTS).write_text(inquiry.dumps())
+    write_rerun_files(inquiry, kit, patience)
+    (kit.folder / CHECKSUMS).write_text(_checksums(kit.folder), errors="surrogateescape")
+
+
+def _copy_plain_files(source: Path, folder: Path) -> None:
+    for path in source.rglob("*"):
+        if path.is_symlink():
+            raise ShmooError(f"{path} is a link, which a bundle never holds")
+    for file in files_in(source):
+        (folder / file.relative_to(source)).parent.mkdir(parents=True, exist_ok=True)
+        shutil.copy(file, folder / file.relative_to(source))
+
+
+def _checksums(folder: Path) -> str:
+    files = [file for file in files_in(folder) if file != folder / CHECKSUMS]
+    return "".join(f"{sha256_of(file)}  {file.relative_to(folder)}\n" for file in files)
+
+
+def _verify(folder: Path) -> None:
+    """Finds damage. It is no signature: a bundle's binaries are as trustworthy as their sender."""
+    recorded = (
+        (folder / CHECKSUMS).read_text(errors="surrogateescape") if (folder / CHECKSUMS).is_file() else ""
+    )
+    if not recorded:
+        raise ShmooError(f"the bundle is damaged: it has no {CHECKSUMS}")
+    if wrong := set(recorded.splitlines()) - set(_checksums(folder).splitlines()):
+        raise ShmooError(f"the bundle is damaged: {min(wrong).partition('  ')[2]!r} is missing or changed")
+
+
+def _refuse_private(kit: Kit, privacy: Privacy) -> None:
+    for file in (*files_in(kit.folder / "source"), kit.folder / MANIFEST, *files_in(kit.folder / "bin")):
+        name = file.relative_to(kit.folder)
+        if what := privacy.found_in(bytes(name)) or privacy.found_in(file.read_bytes()):
+            hint = " (-g, or a compiler's run path, puts folders there)" * (name.parts[0] == "bin")
+            place = "the flags or arguments" if file.name == MANIFEST else name
+            raise ShmooError(
+                f"no bundle was written: {what} is in {place}{hint}; take it out, or give --keep-private"
+            )
+
+
+def _anonymous(inquiry: Inquiry, privacy: Privacy) -> Inquiry:
+    """The inquiry with the bundle's own paths, and nothing private, in the text that was recorded."""
+    longest_first = sorted(inquiry.originals.items(), key=lambda pair: -len(str(pair[0])))
+
+    def clean(value: Any) -> Any:
+        if isinstance(value, dict):
+            return {key: clean(item) for key, item in value.items()}
+        if isinstance(value, list):
+            return [clean(item) for item in value]
+        if isinstance(value, str):
+            for original, place in longest_first:
+                for spelling in (original, original.resolve()):
+                    value = value.replace(str(spelling), str("source" / place))
+            return privacy.redact(value)
+        return value
+
+    cases = [results.case_from_json(clean(results.to_json(case))) for case in inquiry.cases]
+    return replace(inquiry, cases=cases, environment=clean(inquiry.environment))
+
+
+def _add_driver(kit: Kit, version: str) -> None:
+    folder = kit.driver_folder(version)
+    if not folder.is_dir():
+        library = driver_library(version)
+        folder.mkdir(parents=True)
+        # Under the name that programs ask for, since a bundle holds no links.
+        shutil.copyfile(library, folder / "libcuda.so.1")
+
+
+def _add_locks(kit: Kit, drivers: Iterable[str]) -> None:
+    releases = [
+        release for release in locked_versions(TOOLKIT) if nvcc_version(release) in kit.manifest.builds
+    ]
+    locks = [lock_for(TOOLKIT, release) for release in releases]
+    locks += [lock_for(DRIVER, driver) for driver in drivers]
+    (kit.folder / "locks").mkdir(exist_ok=True)
+    for lock in locks:
+        (kit.folder / "locks" / f"{lock.name}.lock").write_text(lock.text)

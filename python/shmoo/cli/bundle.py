@@ -1,0 +1,68 @@
+"""`shmoo bundle`: write a reproducer, or open one."""
+
+import argparse
+import tempfile
+from pathlib import Path
+
+from shmoo.blame.render import render
+from shmoo.blame.subject import Matrix, all_drivers
+from shmoo.bundle.archive import SUFFIXES, bundle_name, pack, unpack
+from shmoo.bundle.contents import fill_bundle
+from shmoo.bundle.privacy import Privacy
+from shmoo.cli.suspect import add_suspect_arguments, inquire, is_bundle, parse, patience
+from shmoo.errors import ShmooError
+from shmoo.files import ensure_writable
+from shmoo.model import ExitStatus
+from shmoo.runner.axes import parse_settings
+from shmoo.toolchains.processes import termination_unwinds
+
+__all__ = ["add_arguments", "parse", "run"]
+
+
+def add_arguments(parser: argparse.ArgumentParser) -> None:
+    add_suspect_arguments(parser)
+    parser.add_argument(
+        "-o", "--output", type=Path, metavar="FILE", help="the .tar.gz to write (default: NAME-bundle.tar.gz)"
+    )
+    parser.add_argument(
+        "--with-drivers", action="store_true", help="carry the user-mode drivers, for a GPU with no network"
+    )
+    parser.add_argument(
+        "--keep-private", action="store_true", help="accept a source or flag that holds your name or a secret"
+    )
+    parser.add_argument("--open", action="store_true", help="unpack BUNDLE into a new folder; run nothing")
+
+
+def run(args: argparse.Namespace) -> int:
+    first: Path = args.nvcc.files[0]
+    if args.open:
+        folder = args.output or Path(bundle_name(first))
+        unpack(first, folder)
+        print(f"opened {folder}")
+        return ExitStatus.OK
+    archive = args.output or Path(f"{bundle_name(first) if is_bundle(first) else first.stem}-bundle.tar.gz")
+    _require_output(archive, first)
+    with termination_unwinds(), tempfile.TemporaryDirectory(prefix="shmoo-") as scratch:
+        inquiry = inquire(args, Path(scratch, "kit"), for_travel=True)
+        assert inquiry.kit is not None
+        print(render(inquiry))
+        drivers = Matrix.from_settings(parse_settings(args.settings)).drivers or all_drivers()
+        fill_bundle(
+            inquiry,
+            inquiry.kit,
+            patience(args),
+            drivers=drivers if args.with_drivers else (),
+            privacy=Privacy.of_this_machine(),
+            keep_private=args.keep_private,
+        )
+        pack(inquiry.kit.folder, archive)
+    print(f"\nwrote {archive} ({archive.stat().st_size / 1e6:.1f} MB)")
+    return ExitStatus.OK
+
+
+def _require_output(archive: Path, source: Path) -> None:
+    if not archive.name.endswith(SUFFIXES):
+        raise ShmooError(f"a bundle's name ends in .tar.gz, and {archive} does not")
+    if archive.resolve() == source.resolve():
+        raise ShmooError(f"{archive} is the input; name another output, so that its record is not lost")
+    ensure_writable(archive)

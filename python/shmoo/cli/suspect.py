@@ -1,0 +1,90 @@
+"""What `shmoo blame` and `shmoo bundle` share: naming a program, a probe or a bundle, and trying it."""
+
+import argparse
+from pathlib import Path
+
+from shmoo.blame.inquiry import Inquiry, narrowed, try_kit, try_subject
+from shmoo.blame.kit import MANIFEST
+from shmoo.blame.observe import Patience
+from shmoo.blame.subject import MATRIX_AXES, Matrix, file_subject, probe_subject, require_among
+from shmoo.bundle.archive import SUFFIXES
+from shmoo.bundle.contents import open_bundle
+from shmoo.check.arch import ARCHS, choose_arch
+from shmoo.check.nvcc_flags import parse_nvcc
+from shmoo.cli.options import add_probe_folders, positive_integer, seconds
+from shmoo.errors import ShmooError
+from shmoo.runner.axes import parse_settings
+
+
+def add_suspect_arguments(parser: argparse.ArgumentParser) -> None:
+    parser.usage = f"{parser.prog} FILE.cu...|PROBE|BUNDLE [options] [nvcc flags] [-- PROGRAM ARGS]"
+    parser.epilog = "The program must check itself, and exit with 0 only when its results are right."
+    parser.add_argument(
+        "--set",
+        dest="settings",
+        action="append",
+        default=[],
+        metavar="AXIS=V[,V...]",
+        help=f"the values of {', '.join(MATRIX_AXES)}, or one value of a probe's own axis",
+    )
+    parser.add_argument(
+        "--arch", help=f"{' or '.join(ARCHS)} (default: this GPU's, else what the source needs)"
+    )
+    parser.add_argument(
+        "--repeats",
+        type=positive_integer,
+        default=5,
+        metavar="N",
+        help="runs of each cell (default: %(default)s)",
+    )
+    parser.add_argument(
+        "--timeout",
+        type=seconds,
+        default=30.0,
+        metavar="S",
+        help="for one run on the GPU (default: %(default)g)",
+    )
+    add_probe_folders(parser)
+
+
+def parse(parser: argparse.ArgumentParser, words: list[str]) -> argparse.Namespace:
+    end = words.index("--") if "--" in words else len(words)
+    args, rest = parser.parse_known_args(words[:end])
+    args.program_args = words[end + 1 :]
+    args.nvcc = parse_nvcc(rest, also_valid=["--set", "--arch", "--repeats", "--timeout", "--probes"])
+    if not args.nvcc.files:
+        parser.error("name a program's source files, a probe or a bundle")
+    return args
+
+
+def is_bundle(path: Path) -> bool:
+    return path.name.endswith(SUFFIXES) or (path / MANIFEST).is_file()
+
+
+def patience(args: argparse.Namespace) -> Patience:
+    return Patience(args.repeats, args.timeout)
+
+
+def inquire(args: argparse.Namespace, kit_folder: Path, *, for_travel: bool) -> Inquiry:
+    settings = parse_settings(args.settings)
+    matrix = Matrix.from_settings(settings)
+    first: Path = args.nvcc.files[0]
+    if is_bundle(first):
+        _require_alone(args, "a bundle")
+        require_among("axis", list(settings), MATRIX_AXES)
+        kit = narrowed(open_bundle(first, kit_folder), matrix)
+        if choose_arch(args.arch, ()) not in (None, kit.manifest.arch):
+            raise ShmooError(f"the bundle was built for {kit.manifest.arch}")
+        return try_kit(kit, matrix.drivers, patience(args))
+    if str(first).isidentifier() and not first.is_file():
+        _require_alone(args, "a probe")
+        subject = probe_subject(str(first), settings, args.probe_dirs)
+    else:
+        subject = file_subject(args.nvcc, args.program_args, settings)
+    arch = choose_arch(args.arch, args.nvcc.targets)
+    return try_subject(subject, arch, matrix, patience(args), kit_folder, for_travel=for_travel)
+
+
+def _require_alone(args: argparse.Namespace, what: str) -> None:
+    if args.nvcc.files[1:] or args.nvcc.flags or args.program_args:
+        raise ShmooError(f"{what} brings its own sources, flags and arguments; give none with it")
