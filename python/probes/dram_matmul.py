@@ -7,7 +7,6 @@ from shmoo.tenstorrent import axes as space
 from shmoo.tenstorrent.boards import BOARDS
 from shmoo.tenstorrent.plan import STRATEGIES
 
-COMPUTING = ("tt-card", "ttsim")
 # What the controls break: a configuration that is sound for any shape.
 SOUND: Axes = {"strategy": "multicast", "cores": space.UNSHARDED, "in0_block_w": 1}
 
@@ -24,7 +23,7 @@ def summary(results: Sequence[CaseResult]) -> object:
 
 @probe(
     suite="tenstorrent",
-    needs=Needs((*COMPUTING, "tt-mock")),
+    needs=Needs(("tt-card", "ttsim", "tt-mock")),
     axes=[
         Axis("board", tuple(BOARDS)),
         Axis("shape", tuple(space.VIT_SHAPES), parse=space.parse_shape_name),
@@ -37,8 +36,8 @@ def summary(results: Sequence[CaseResult]) -> object:
     where=lambda axes: axes["cores"] != space.UNSHARDED or axes["strategy"] == "multicast",
     expect=expect,
     controls=[
-        Control({**SOUND, "fault": "wrong_scale"}, backends=COMPUTING),
-        Control({**SOUND, "fault": "dropped_shard"}, backends=COMPUTING),
+        Control({**SOUND, "fault": "wrong_scale"}),
+        Control({**SOUND, "fault": "dropped_shard"}),
         Control({**SOUND, "fault": "narrow_shards"}, Outcome.REJECTED),
     ],
     summary=summary,

@@ -12,7 +12,7 @@ from shmoo.probe import Skip
 from shmoo.tenstorrent.axes import UNSHARDED, even_core_counts
 from shmoo.tenstorrent.device import NoRoom, geometry_of, outcomes
 from shmoo.tenstorrent.matmul import Matmul
-from shmoo.tenstorrent.plan import TILE, Config, Geometry, Plan, Shape, ceil_div
+from shmoo.tenstorrent.plan import TILE, TILE_BYTES, Config, Geometry, Plan, Shape, ceil_div
 
 
 def l1_bytes_per_core(plan: Plan, device: ttnn.MeshDevice) -> int:
@@ -22,6 +22,7 @@ def l1_bytes_per_core(plan: Plan, device: ttnn.MeshDevice) -> int:
     device.clear_program_cache()
     with outcomes(dispatching=False):
         ttnn.graph.begin_graph_capture(ttnn.graph.RunMode.NO_DISPATCH)
+        ttnn.graph.disable_python_io_recording()  # costly, and of no use here
         try:
             with matmul.allocate() as operands:
                 ttnn.deallocate(matmul(*operands))
@@ -48,7 +49,7 @@ def _obstacle(shape: Shape, weights: str, device: ttnn.MeshDevice) -> str | None
     needed = min(plan.dram_bytes_per_bank for plan in plans)
     if needed > geometry.dram_bank_bytes:
         return f"its tensors need {needed} B in each DRAM bank, which holds {geometry.dram_bank_bytes} B"
-    if any(_has_room(plan, device) for plan in plans):
+    if _plainly_fits(plans[0]) or any(_has_room(plan, device) for plan in plans):
         return None
     return (
         f"even with in0_block_w=1, a core's share of the tensors and of N overflows its "
@@ -63,6 +64,13 @@ def _leanest_plans(shape: Shape, weights: str, geometry: Geometry) -> list[Plan]
         Plan.of(Config(shape, weights, cores, 1, "LoFi", strategy), geometry)
         for strategy, cores in (("multicast", UNSHARDED), ("chunked", most_cores))
     ]
+
+
+def _plainly_fits(multicast: Plan) -> bool:
+    """Spares ordinary shapes the dry runs, so that trouble in one could not spread to all their cases."""
+    double_buffered_inputs = 2 * (multicast.per_core_m + multicast.per_core_n)
+    tiles = double_buffered_inputs + multicast.per_core_m * multicast.per_core_n
+    return tiles * TILE_BYTES["bf16"] <= multicast.geometry.free_l1_bytes // 2
 
 
 def _has_room(plan: Plan, device: ttnn.MeshDevice) -> bool:

@@ -1,6 +1,6 @@
-"""A configuration as a ttnn script to paste. A test holds its graph to that of `matmul.Matmul`.
+"""A configuration as a ttnn script to paste. A test holds its calls to those of `matmul.Matmul`.
 
-Lines stay under 80 columns, so that no terminal breaks them.
+Lines stay within 80 columns, so that no terminal breaks them.
 """
 
 from __future__ import annotations
@@ -16,7 +16,8 @@ M, K, N = {shape.m}, {shape.k}, {shape.n}
 def width_sharded(memory, count, grid, shard):
     cores = ttnn.num_cores_to_corerangeset(count, grid, row_wise=True)
     spec = ttnn.ShardSpec(cores, shard, ttnn.ShardOrientation.ROW_MAJOR)
-    return ttnn.MemoryConfig(ttnn.TensorMemoryLayout.WIDTH_SHARDED, memory, spec)
+    layout = ttnn.TensorMemoryLayout.WIDTH_SHARDED
+    return ttnn.MemoryConfig(layout, memory, spec)
 
 def load_weights(w, device):
     banks = device.dram_grid_size()

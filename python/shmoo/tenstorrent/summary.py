@@ -22,7 +22,7 @@ _BASIS = {
     Evidence.VALIDATED: "ranked by predicted time, a roofline lower bound; errors are predicted too",
 }
 _LEGEND = (
-    "* on the trade-off: nothing faster is as accurate. ! predicted to fail the accuracy thresholds. "
+    "* on the trade-off: nothing faster is as accurate. ! predicted to fail the accuracy thresholds.\n"
     "Each strategy, format and fidelity shows its best row; --json holds every case."
 )
 
