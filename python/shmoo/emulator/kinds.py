@@ -52,7 +52,6 @@ class Kind(Enum):
     USE_AFTER_FREE = "use-after-free", ERROR, "an access is to memory that was freed"
     INVALID_FREE = "invalid-free", ERROR, "device code frees what malloc did not return"
     UNINITIALISED_READ = "uninitialised-read", ERROR, "a value is used that nothing wrote"
-    MEMORY_LEAK = "memory-leak", ERROR, "device memory is never freed"
 
     # The host's calls
     API_ERROR = "api-error", WARNING, "the CUDA runtime refuses a call, and returns the error to the program"

@@ -1,0 +1,204 @@
+// Vector clocks over every thread and asynchronous operation of a launch.
+//
+// A clock is a persistent trie whose leaves hold the 32 times of one warp. Clocks share structure, and a
+// join skips what is shared, so its cost follows what changed and not the size of the grid.
+#pragma once
+
+#include <algorithm>
+#include <array>
+#include <cstdint>
+#include <utility>
+
+namespace shadow {
+
+constexpr int kLanes = 32;
+using Time = uint32_t;
+using LaneTimes = std::array<Time, kLanes>;
+
+template <class Visit>
+inline void for_each_lane(uint32_t mask, Visit&& visit) {
+  for (; mask; mask &= mask - 1) visit(__builtin_ctz(mask));
+}
+
+// Some lanes of one agent (a warp, its cp.async queue, or 32 async operations) at one time.
+struct Epoch {
+  uint32_t agent = 0;
+  uint32_t lanes = 0;
+  Time time = 0;
+};
+
+class Trie {
+ public:
+  Trie() = default;
+  Trie(const Trie& other) : root_(retain(other.root_)) {}
+  Trie(Trie&& other) noexcept : root_(std::exchange(other.root_, nullptr)) {}
+  Trie& operator=(Trie other) noexcept {
+    std::swap(root_, other.root_);
+    return *this;
+  }
+  ~Trie() { release(root_); }
+
+  bool operator==(const Trie& other) const { return root_ == other.root_; }
+
+  // The lanes of the epoch that this clock has not yet heard of.
+  uint32_t unknown(const Epoch& epoch) const {
+    const Node* node = root_;
+    if (node && height_for(epoch.agent) > node->height) node = nullptr;
+    while (node && node->height) node = node->child[digit(epoch.agent, node->height)];
+    if (!node) return epoch.lanes;
+    uint32_t lanes = 0;
+    for_each_lane(epoch.lanes, [&](int lane) { lanes |= uint32_t(node->time[lane] < epoch.time) << lane; });
+    return lanes;
+  }
+
+  Trie join(const Trie& other) const { return Trie(join(root_, other.root_)); }
+  bool covers(const Trie& other) const { return covers(root_, other.root_); }
+
+  Trie with(uint32_t agent, const LaneTimes& times) const {
+    return Trie(with(root_, std::max(height_for(agent), root_ ? root_->height : 0), agent, times));
+  }
+
+ private:
+  static constexpr int kDigitBits = 4;
+  static constexpr int kFanOut = 1 << kDigitBits;
+
+  struct Node {
+    uint32_t references;
+    int height;  // 0 for a leaf
+    union {
+      Time time[kLanes];
+      Node* child[kFanOut];
+    };
+  };
+
+  explicit Trie(Node* owned) : root_(owned) {}
+
+  static int height_for(uint32_t agent) {
+    return agent ? (32 - __builtin_clz(agent) + kDigitBits - 1) / kDigitBits : 0;
+  }
+  static int digit(uint32_t agent, int height) { return (agent >> (kDigitBits * (height - 1))) % kFanOut; }
+
+  static Node* retain(Node* node) {
+    if (node) ++node->references;
+    return node;
+  }
+  static void release(Node* node) {
+    if (!node || --node->references) return;
+    if (node->height)
+      for (Node* child : node->child) release(child);
+    delete node;
+  }
+
+  // A lower tree stands for the leftmost part of a higher one.
+  static Node* child_of(Node* node, int height, int index) {
+    if (!node) return nullptr;
+    if (node->height == height) return node->child[index];
+    return index == 0 ? node : nullptr;
+  }
+
+  static bool covers(Node* a, Node* b) {
+    if (a == b || !b) return true;
+    if (!a) return false;
+    int height = std::max(a->height, b->height);
+    if (!height) return std::equal(a->time, a->time + kLanes, b->time, [](Time x, Time y) { return x >= y; });
+    for (int i = 0; i < kFanOut; ++i)
+      if (!covers(child_of(a, height, i), child_of(b, height, i))) return false;
+    return true;
+  }
+
+  static Node* lifted(Node* node, int height) {
+    if (!node || node->height == height) return retain(node);
+    Node* parent = new Node{1, height, {}};
+    parent->child[0] = lifted(node, height - 1);
+    return parent;
+  }
+
+  static Node* join(Node* a, Node* b) { return join(a, b, std::max(a ? a->height : 0, b ? b->height : 0)); }
+
+  static Node* join(Node* a, Node* b, int height) {
+    if (a == b || !b) return lifted(a, height);
+    if (!a) return lifted(b, height);
+    Node merged{1, height, {}};
+    bool is_a = a->height == height, is_b = b->height == height;
+    if (height) {
+      for (int i = 0; i < kFanOut; ++i) {
+        Node *left = child_of(a, height, i), *right = child_of(b, height, i);
+        merged.child[i] = join(left, right, height - 1);
+        // Two equal subtrees are merged into one, so that the next join finds them shared.
+        is_a = is_a && (merged.child[i] == left || adopt(a, i, merged.child[i]));
+        is_b = is_b && (merged.child[i] == right || adopt(b, i, merged.child[i]));
+      }
+    } else {
+      for (int lane = 0; lane < kLanes; ++lane) merged.time[lane] = std::max(a->time[lane], b->time[lane]);
+      is_a = std::equal(a->time, a->time + kLanes, merged.time);
+      is_b = std::equal(b->time, b->time + kLanes, merged.time);
+    }
+    if (!is_a && !is_b) return new Node(merged);
+    if (height)
+      for (Node* child : merged.child) release(child);
+    return retain(is_a && is_b ? std::min(a, b) : is_a ? a : b);
+  }
+
+  // Swap a child for an equal one. This changes no clock's value, so it is safe in a shared node.
+  static bool adopt(Node* parent, int index, Node* equal) {
+    Node* old = parent->child[index];
+    if (!old || !std::equal(old->time, old->time + kLanes, equal->time)) return false;
+    parent->child[index] = retain(equal);
+    release(old);
+    return true;
+  }
+
+  static Node* with(Node* node, int height, uint32_t agent, const LaneTimes& times) {
+    Node* copy = new Node{1, height, {}};
+    if (!height) {
+      for (int lane = 0; lane < kLanes; ++lane) copy->time[lane] = std::max(node ? node->time[lane] : 0, times[lane]);
+      return copy;
+    }
+    for (int i = 0; i < kFanOut; ++i) {
+      Node* child = child_of(node, height, i);
+      copy->child[i] = i == digit(agent, height) ? with(child, height - 1, agent, times) : lifted(child, height - 1);
+    }
+    return copy;
+  }
+
+  Node* root_ = nullptr;
+};
+
+// The senses in which an access can be known to lie in the past.
+enum View {
+  kOrdered,       // through any synchronisation, relaxed reads of a released flag included
+  kAcquired,      // ... and the reader also acquired
+  kFencedShared,  // ... and a proxy fence for shared memory lies between
+  kFencedGlobal,
+  kViews
+};
+
+struct Clock {
+  std::array<Trie, kViews> views;
+
+  bool operator==(const Clock& other) const { return views == other.views; }
+
+  Clock join(const Clock& other) const {
+    Clock result;
+    for (int v = 0; v < kViews; ++v) {
+      bool repeats = v && views[v] == views[v - 1] && other.views[v] == other.views[v - 1];
+      result.views[v] = repeats ? result.views[v - 1] : views[v].join(other.views[v]);
+    }
+    return result;
+  }
+
+  // This clock, having also heard of an epoch.
+  Clock with(const Epoch& epoch) const {
+    LaneTimes times{};
+    for_each_lane(epoch.lanes, [&](int lane) { times[lane] = epoch.time; });
+    Clock result = *this;
+    result.views[kOrdered] = views[kOrdered].with(epoch.agent, times);
+    result.views[kAcquired] =
+        views[kAcquired] == views[kOrdered] ? result.views[kOrdered] : views[kAcquired].with(epoch.agent, times);
+    return result;
+  }
+
+  uint32_t unknown(const Epoch& epoch, View view) const { return views[view].unknown(epoch); }
+};
+
+}  // namespace shadow

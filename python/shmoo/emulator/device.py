@@ -1,0 +1,90 @@
+"""The emulated GPU, as the host sees it."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass, field, replace
+
+import numpy as np
+
+from shmoo.emulator.errors import ErrorCode, Fault, InvalidLaunch, PtxSyntaxError, Unsupported
+from shmoo.emulator.findings import Finding, FindingLog, Label
+from shmoo.emulator.grid import Grid
+from shmoo.emulator.instruction import Instruction
+from shmoo.emulator.kinds import Kind
+from shmoo.emulator.limits import LaunchConfig, Limits, validate_launch
+from shmoo.emulator.memory import GlobalMemory
+from shmoo.emulator.module import Kernel, Module
+from shmoo.emulator.scheduler import Scheduler, Status
+
+__all__ = ["Device", "LaunchConfig", "LaunchResult", "Status"]
+
+
+@dataclass
+class LaunchResult:
+    status: Status
+    error_code: int = 0
+    message: str = ""  # why it stopped early
+    output: str = ""  # from printf
+    error_output: str = ""  # from assert
+    instructions: int = 0  # warp instructions run
+    findings: list[Finding] = field(default_factory=list)
+
+
+class Device:
+    def __init__(self, arch: str = "sm_90a", memory_limit: int = 4 << 30) -> None:
+        self.arch = arch
+        self.limits = Limits.of(arch)
+        self.memory = GlobalMemory(memory_limit)
+        self.findings = FindingLog()
+        self.error_code = 0  # sticky, as on the GPU
+        self.launches = 0
+        self.now = 1_000_000  # nanoseconds
+        self.sites: list[Instruction] = []  # every decoded instruction, by its number in the shadow memory
+        self.heap: set[int] = set()  # what device-side malloc has returned
+
+    def load(self, text: str, name: str = "module.ptx") -> Module:
+        return Module(self, text, name)
+
+    def launch(
+        self, kernel: Kernel, config: LaunchConfig, parameters: bytes = b"", timeout: float | None = 60.0
+    ) -> LaunchResult:
+        """Run a kernel to its end. Raises InvalidLaunch where the driver would refuse to start it."""
+        if self.error_code:
+            return LaunchResult(Status.FAULT, self.error_code, "an earlier kernel faulted")
+        try:
+            validate_launch(self.limits, kernel, config)
+        except PtxSyntaxError as error:
+            finding = Finding.of(Kind.UNSUPPORTED, str(error), kernel=kernel.name)
+            return self._logged(LaunchResult(Status.UNSUPPORTED, message=str(error), findings=[finding]))
+        if len(parameters) < kernel.parameter_size:
+            message = (
+                f"{kernel.name} takes {kernel.parameter_size} bytes of parameters, not {len(parameters)}"
+            )
+            raise InvalidLaunch(ErrorCode.INVALID_VALUE, message)
+        self.launches += 1
+        grid = Grid(self, kernel, config, bytes(parameters))
+        try:
+            with np.errstate(all="ignore"):
+                result = self._run(grid, timeout)
+        finally:
+            grid.close()
+        result.output, result.error_output = "".join(grid.output), "".join(grid.error_output)
+        result.instructions, result.findings = grid.instructions, list(grid.findings)
+        return self._logged(result)
+
+    def _run(self, grid: Grid, timeout: float | None) -> LaunchResult:
+        try:
+            status, finding = Scheduler(grid, timeout).run()
+        except Fault as fault:
+            self.error_code = int(fault.code)
+            return LaunchResult(Status.FAULT, self.error_code, str(fault))
+        except (Unsupported, PtxSyntaxError) as error:
+            location = error.location if isinstance(error, Unsupported) else None
+            labels = [Label(location, "not modelled")] if location else []
+            status, finding = Status.UNSUPPORTED, Finding.of(Kind.UNSUPPORTED, str(error), labels=labels)
+        return LaunchResult(status, message=grid.report(finding).message if finding else "")
+
+    def _logged(self, result: LaunchResult) -> LaunchResult:
+        for finding in result.findings:
+            self.findings.add(replace(finding))
+        return result

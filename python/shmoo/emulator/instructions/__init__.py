@@ -1,0 +1,1 @@
+"""Instruction definitions. Every module here is imported when the first instruction is decoded."""

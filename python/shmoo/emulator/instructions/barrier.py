@@ -1,0 +1,205 @@
+"""Warp, named and cluster barriers."""
+
+from __future__ import annotations
+
+from collections import Counter
+from dataclasses import dataclass, field
+
+import numpy as np
+
+from shmoo.emulator._shadow import Clock
+from shmoo.emulator.cta import Cluster, Cta
+from shmoo.emulator.errors import ErrorCode
+from shmoo.emulator.findings import Label
+from shmoo.emulator.instruction import Instruction, Run, instruction
+from shmoo.emulator.kinds import Kind
+from shmoo.emulator.lanes import WARP_SIZE, first_lane, format_ranges, lanes_of, mask_of
+from shmoo.emulator.memory import Scope
+from shmoo.emulator.names import plural
+from shmoo.emulator.warp import Wait, Warp
+
+_NAMED_BARRIERS = 16
+
+
+@instruction("bar.warp")
+def decode_syncwarp(ins: Instruction) -> Run:
+    return ins.with_members(0, Warp.synchronise)
+
+
+@dataclass(eq=False)
+class _Round:
+    """One use of a named barrier, from the first arrival to the release."""
+
+    cta: Cta
+    number: int
+    threads: int | None  # None: all that have not exited
+    opened_at: Instruction
+    clock: Clock = field(default_factory=Clock)
+    gathering: dict[Warp, int] = field(default_factory=dict)  # a warp counts once all its lanes are here
+    warps: list[int] = field(default_factory=list)
+    votes: Counter[bool] = field(default_factory=Counter)
+    done: bool = False
+
+    @property
+    def expected(self) -> int:
+        return self.threads or WARP_SIZE * self.cta.live_warps
+
+    def settle(self) -> None:
+        for warp in [warp for warp, lanes in self.gathering.items() if not warp.live & ~lanes]:
+            del self.gathering[warp]
+            self.warps.append(warp.index)
+        self.done = WARP_SIZE * len(self.warps) >= self.expected
+
+    def explain(self) -> list[str]:
+        arrived = f"warps {format_ranges(sorted(set(self.warps)))}" if self.warps else "no whole warp"
+        return [
+            f"barrier {self.number} of {self.cta} has {WARP_SIZE * len(self.warps)} of the {self.expected} "
+            f"threads that would release it ({arrived})"
+        ]
+
+
+class _NamedBarriers:
+    def __init__(self, cta: Cta) -> None:
+        self._cta = cta
+        self._rounds: dict[int, _Round] = {}
+
+    def arrive(self, ins: Instruction, warp: Warp, mask: int, number: int, threads: int | None) -> _Round:
+        _validate(ins, warp, number, threads)
+        current = self._rounds.get(number)
+        if current is None or current.done:
+            current = self._rounds[number] = _Round(self._cta, number, threads, ins)
+        elif (threads or WARP_SIZE * self._cta.live_warps) != current.expected:
+            warp.report(
+                Kind.BARRIER_MISUSE,
+                ins,
+                f"{warp} joins barrier {number} for {threads or 'all'} threads while it is in use for "
+                f"{current.threads or 'all'}",
+                others=[Label(current.opened_at.location, "in use since here")],
+                fix="give all users of a barrier the same count; __syncthreads() is barrier 0",
+            )
+        current.clock = current.clock.join(warp.threads.release(mask))
+        current.gathering[warp] = current.gathering.get(warp, 0) | mask
+        current.settle()
+        warp.grid.detector.changes += current.done
+        return current
+
+    def on_lanes_exit(self) -> None:
+        for current in self._rounds.values():
+            if not current.done:
+                current.settle()
+
+
+def _validate(ins: Instruction, warp: Warp, number: int, threads: int | None) -> None:
+    if number >= _NAMED_BARRIERS:
+        problem = f"there is no barrier {number}: they are numbered 0 to {_NAMED_BARRIERS - 1}"
+    elif threads is not None and threads % WARP_SIZE:
+        problem = f"the thread count of barrier {number}, {threads}, is not a multiple of {WARP_SIZE}"
+    else:
+        return
+    raise warp.fault(ErrorCode.ILLEGAL_INSTRUCTION, Kind.BARRIER_MISUSE, ins, problem)
+
+
+@instruction("bar", "barrier")
+def decode_named_barrier(ins: Instruction) -> Run:
+    ins.flag("cta")
+    action = ins.require("sync", "arrive", "red")
+    reduction = ins.require("popc", "and", "or") if action == "red" else None
+    write = ins.writer(0, ins.take_type("u32", "pred")) if reduction else None
+    vote = ins.reader(len(ins.operands) - 1, "pred") if reduction else None
+    number, *count = (ins.reader(item, "u32") for item in (ins.operands[1:-1] if reduction else ins.operands))
+
+    def run(warp: Warp, mask: int) -> None:
+        lane = first_lane(mask)
+        threads = int(count[0](warp)[lane]) if count else None
+        current = warp.cta.state(_NamedBarriers).arrive(ins, warp, mask, int(number(warp)[lane]), threads)
+        if vote:
+            ayes = (mask_of(vote(warp)) & mask).bit_count()
+            current.votes.update({True: ayes, False: mask.bit_count() - ayes})
+
+        def leave() -> None:
+            warp.threads.acquire(mask, current.clock)
+            if write and reduction == "popc":
+                write(warp, mask, np.full(WARP_SIZE, current.votes[True], np.uint32))
+            elif write:
+                holds = not current.votes[False] if reduction == "and" else current.votes[True]
+                write(warp, mask, lanes_of(mask if holds else 0))
+
+        if action != "arrive":
+            fix = "every thread that the barrier counts must reach it, the same number of times"
+            what = f"barrier {current.number}" + " (__syncthreads)" * (not current.number and not threads)
+            wait = Wait(what, lambda: current.done, leave, current.explain, fix, bystander=not threads)
+            warp.block(ins, mask, wait)
+
+    return ins.aligned(run) if ins.flag("aligned") or ins.name == "bar" else run
+
+
+class _ClusterBarrier:
+    def __init__(self, cluster: Cluster) -> None:
+        self._cluster = cluster
+        self._arrived: dict[Warp, int] = {}
+        self._gathering = Clock()
+        self.completed = Clock()
+        self.unwaited: dict[Warp, int] = {}  # lanes that have arrived, and not yet waited
+
+    def arrive(self, warp: Warp, mask: int, clock: Clock) -> None:
+        self._arrived[warp] = self._arrived.get(warp, 0) | mask
+        self.unwaited[warp] = self.unwaited.get(warp, 0) | mask
+        self._gathering = self._gathering.join(clock)
+        self.on_lanes_exit()
+
+    def _missing(self) -> list[Warp]:
+        return [warp for warp in self._cluster.warps if warp.live & ~self._arrived.get(warp, 0)]
+
+    def is_pending(self, warp: Warp, mask: int) -> bool:
+        """Whether the lanes have arrived in a phase that is not complete, or have not arrived at all."""
+        return bool(mask & (self._arrived.get(warp, 0) | ~self.unwaited.get(warp, 0)))
+
+    def on_lanes_exit(self) -> None:
+        if self._arrived and not self._missing():
+            self._arrived, self.completed = {}, self._gathering
+            self._cluster.grid.detector.changes += 1
+
+    def explain(self) -> list[str]:
+        missing = self._missing()
+        return [
+            f"the cluster barrier lacks {plural(len(missing), 'warp')}, such as {warp}"
+            for warp in missing[:1]
+        ]
+
+
+@instruction("barrier.cluster.arrive")
+def decode_cluster_arrive(ins: Instruction) -> Run:
+    relaxed = ins.take("release", "relaxed") == "relaxed"
+
+    def run(warp: Warp, mask: int) -> None:
+        barrier = warp.cta.cluster.state(_ClusterBarrier)
+        if again := mask & barrier.unwaited.get(warp, 0):
+            message = f"{warp.describe(again)} arrives at the cluster barrier twice with no wait between"
+            warp.report(Kind.BARRIER_MISUSE, ins, message, fix="follow each arrive with barrier.cluster.wait")
+        threads = warp.threads
+        barrier.arrive(
+            warp, mask, threads.release_fenced(mask, Scope.CLUSTER) if relaxed else threads.release(mask)
+        )
+
+    return ins.aligned(run) if ins.flag("aligned") else run
+
+
+@instruction("barrier.cluster.wait")
+def decode_cluster_wait(ins: Instruction) -> Run:
+    ins.flag("acquire")
+
+    def run(warp: Warp, mask: int) -> None:
+        barrier = warp.cta.cluster.state(_ClusterBarrier)
+
+        def leave() -> None:
+            barrier.unwaited[warp] &= ~mask
+            warp.threads.acquire(mask, barrier.completed)
+
+        fix = "every thread of the cluster must arrive, this one included, before any can pass the wait"
+        wait = Wait(
+            "the cluster barrier", lambda: not barrier.is_pending(warp, mask), leave, barrier.explain, fix
+        )
+        wait.bystander = True
+        warp.block(ins, mask, wait)
+
+    return ins.aligned(run) if ins.flag("aligned") else run

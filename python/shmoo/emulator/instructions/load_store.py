@@ -1,0 +1,96 @@
+"""ld and st."""
+
+from __future__ import annotations
+
+import numpy as np
+
+from shmoo.emulator.instruction import Instruction, Run, instruction
+from shmoo.emulator.instructions.modifiers import (
+    SHARED_SPACES,
+    bind_site,
+    named_variable,
+    skip_cache_hints,
+    take_ordering,
+    take_space,
+    take_vector,
+)
+from shmoo.emulator.lanes import FULL, Array, lane_list
+from shmoo.emulator.marks import store_garbage, taint_load
+from shmoo.emulator.memory import Space
+from shmoo.emulator.polling import poll_memory
+from shmoo.emulator.warp import Warp
+
+
+@instruction("ld", "ldu")
+def decode_load(ins: Instruction) -> Run:
+    skip_cache_hints(ins)
+    ordering, space, count, kind = take_ordering(ins), take_space(ins, 1), take_vector(ins), ins.take_type()
+    site, base = bind_site(ins, 1, space, kind.size, count, ordering)
+    writers, dtype = ins.writers(0, kind), kind.dtype
+    if len(writers) != count:
+        raise ins.unsupported(f"expected {count} destinations")
+    may_poll = bool(ordering.scope) or any(hint in ins.opcode for hint in (".cg", ".cv"))
+
+    def load(warp: Warp, mask: int) -> list[Array]:
+        addresses = base(warp)
+        values, troubled = warp.threads.load(site, addresses, mask, dtype)
+        if troubled:
+            taint_load(warp, ins, site, mask, warp.grid.hazards.investigate(warp, ins, [site]))
+        if may_poll:
+            poll_memory(warp, ins, site, addresses, mask, values[0])
+        return values
+
+    def load_parameter(warp: Warp, mask: int) -> list[Array]:
+        loads = warp.grid.parameter_loads
+        if ins not in loads:
+            loads[ins] = load(warp, FULL)
+        return loads[ins]
+
+    variable = named_variable(ins, 1)
+    fetch = load_parameter if variable and variable.space == "param" and space == Space.GLOBAL else load
+    if count == 1:
+        (write_only,) = writers
+        return lambda warp, mask: write_only(warp, mask, fetch(warp, mask)[0])
+
+    def run(warp: Warp, mask: int) -> None:
+        for write, values in zip(writers, fetch(warp, mask), strict=True):
+            write(warp, mask, values)
+
+    return run
+
+
+@instruction("st")
+def decode_store(ins: Instruction) -> Run:
+    skip_cache_hints(ins)
+    ordering, space, count, kind = take_ordering(ins), take_space(ins, 0), take_vector(ins), ins.take_type()
+    site, base = bind_site(ins, 0, space, kind.size, count, ordering)
+    readers, sources = ins.readers(1, kind), ins.registers(1)
+    if len(readers) != count:
+        raise ins.unsupported(f"expected {count} values")
+
+    def run(warp: Warp, mask: int) -> None:
+        addresses = base(warp)
+        if warp.threads.store(site, addresses, mask, [read(warp) for read in readers]):
+            warp.grid.hazards.investigate(warp, ins, [site])
+        marks = warp.frame.marks
+        if marks and not marks.keys().isdisjoint(sources):
+            store_garbage(warp, ins, site, addresses, mask)
+
+    return run
+
+
+@instruction("st.bulk")
+def decode_bulk_zeroing(ins: Instruction) -> Run:
+    ins.flag("weak")
+    space = Space.SHARED if ins.take(*SHARED_SPACES) else Space.GENERIC
+    register = ins.register(1)
+    address, size = ins.address(0), ins.reader(1, register.type if register else "u64")
+
+    def run(warp: Warp, mask: int) -> None:
+        for lane in lane_list(mask):
+            length = int(size(warp)[lane])
+            region, offset = warp.resolve(ins, space, int(address(warp)[lane]), length, align=8)
+            warp.touch(ins, 1 << lane, region, offset, length, write=True)
+            region.data[offset : offset + length] = np.uint8(0)
+
+    return run

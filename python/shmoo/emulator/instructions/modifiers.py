@@ -1,0 +1,75 @@
+"""The modifiers that memory instructions share."""
+
+from __future__ import annotations
+
+from typing import NamedTuple
+
+from shmoo.emulator import operands
+from shmoo.emulator._shadow import Site
+from shmoo.emulator.instruction import Instruction, Reader
+from shmoo.emulator.memory import Scope, Space
+from shmoo.emulator.syntax import Variable
+
+SHARED_SPACES = ("shared", "shared::cta", "shared::cluster")
+PARAM_SPACES = ("param", "param::entry", "param::func")
+_SCOPES = {"cta": Scope.CTA, "cluster": Scope.CLUSTER, "gpu": Scope.GPU, "gl": Scope.GPU, "sys": Scope.GPU}
+_CACHE_HINT = r"ca|cg|cs|lu|cv|wb|wt|nc|L[12]::(evict_\w+|no_allocate|cache_hint|\d+B)"
+
+
+class Ordering(NamedTuple):
+    scope: Scope = Scope.WEAK
+    acquires: bool = False
+    releases: bool = False
+
+
+def take_scope(ins: Instruction, default: Scope) -> Scope:
+    return _SCOPES.get(ins.take(*_SCOPES, default=""), default)
+
+
+def take_ordering(ins: Instruction, default: str = "weak") -> Ordering:
+    ins.flag("mmio")
+    semantics = ins.take("weak", "volatile", "relaxed", "acquire", "release", "acq_rel", default=default)
+    if semantics == "weak":
+        return Ordering()
+    acquires, releases = semantics in ("acquire", "acq_rel"), semantics in ("release", "acq_rel")
+    return Ordering(take_scope(ins, Scope.GPU), acquires, releases)
+
+
+def skip_cache_hints(ins: Instruction) -> None:
+    while ins.take_matching(_CACHE_HINT):
+        pass
+
+
+def take_vector(ins: Instruction) -> int:
+    return int(ins.take("v2", "v4", "v8", default="v1")[1:])
+
+
+def named_variable(ins: Instruction, operand: int) -> Variable | None:
+    base = ins.memory_operand(operand).base
+    found = ins.statement.scope.find(base.text) if base else None
+    return found if isinstance(found, Variable) else None
+
+
+def take_space(ins: Instruction, operand: int) -> Space:
+    """The space of an address operand. Constants and kernel parameters have global addresses."""
+    variable = named_variable(ins, operand)
+    name = ins.take("global", "const", "local", *SHARED_SPACES, *PARAM_SPACES) or (
+        variable and variable.space
+    )
+    if name in PARAM_SPACES:
+        in_frame = variable in ins.function.frame_layout[0] if variable else not ins.function.syntax.is_kernel
+        return Space.LOCAL if in_frame and name != "param::entry" else Space.GLOBAL
+    if name in SHARED_SPACES:
+        return Space.SHARED
+    return {"global": Space.GLOBAL, "const": Space.GLOBAL, "local": Space.LOCAL}.get(
+        name or "", Space.GENERIC
+    )
+
+
+def bind_site(
+    ins: Instruction, operand: int, space: Space, size: int, count: int, ordering: Ordering
+) -> tuple[Site, Reader]:
+    """An access for the shadow memory, which adds the offset itself, and a reader of its base address."""
+    address = ins.memory_operand(operand)
+    offset = (address.offset + (1 << 63)) % (1 << 64) - (1 << 63)
+    return Site(ins.site, space, size, count, offset, *ordering), operands.address_base(ins, address)
