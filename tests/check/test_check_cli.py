@@ -95,7 +95,8 @@ def test_what_ptxas_rejects_is_a_compile_error(check, tmp_path):
 def test_several_files_as_windows_saves_them_with_their_own_flags(check, tmp_path, monkeypatch):
     folder = tmp_path / "my kernels, é"
     (folder / "include").mkdir(parents=True)
-    kernel = "static __global__ void say() {{ {}printf(FORMAT, VALUE); }}\nvoid {}() {{ say<<<1, 1>>>(); cudaFree(0); }}"
+    kernel = """static __global__ void say() {{ {}printf(FORMAT, VALUE); }}
+        void {}() {{ say<<<1, 1>>>(); cudaDeviceSynchronize(); }}"""
     files = {
         "include/format.h": '#include <cstdio>\n#define FORMAT "%d %d;"',
         "first one.cu": "#include <format.h>\n"

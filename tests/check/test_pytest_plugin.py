@@ -35,7 +35,7 @@ def test_a_project_checks_programs_and_runs_probes(pytester, run):
         def test_no_race(shmoo_check): shmoo_check(LIFE, expect="shared-race")
         def test_unsupported(shmoo_check): shmoo_check(LIFE, args=["graph"])
         def test_misspelt(shmoo_check): shmoo_check(LIFE, expect="dedlock")
-        def test_probe(shmoo_run): assert [c.axes for c in shmoo_run("small", probes="probes", n=1)] == [{{"n": 1}}]
+        def test_probe(shmoo_run): assert shmoo_run("small", probes="probes", n=1)[0].axes == {{"n": 1}}
         def test_failing_probe(shmoo_run): shmoo_run("small", probes="probes", n=[1, 2])
     """)
     result = run()

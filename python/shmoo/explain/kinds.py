@@ -10,13 +10,32 @@ from shmoo.emulator.kinds import Kind
 from shmoo.explain.text import indented, paragraphs
 
 ISA = "PTX ISA 9.1"
+_NAMES = (
+    "`t` is threadIdx.x. `in` (0, 1, 2...) and `out` are 1024 ints of global memory; `tile`, `bar` and "
+    "`slot` are shared. Helpers are named after their PTX."
+)
+SETTINGS = {
+    "thread": f"a kernel, run by one thread. {_NAMES}",
+    "warp": f"a kernel, run by one warp. {_NAMES}",
+    "block": f"a kernel, run by 128 threads. {_NAMES}",
+    "block with an mbarrier": f"a kernel, run by 128 threads, where `bar` expects one arrival. {_NAMES}",
+    "grid": f"a kernel, run by two blocks of 128 threads. {_NAMES}",
+    "cluster": f"a kernel, run by a cluster of two blocks of 128 threads. {_NAMES}",
+    "Blackwell warp": f"an sm_100a kernel, run by one warp. {_NAMES}",
+    "tensor memory": (
+        "an sm_100a kernel, run by 128 threads. `tmem` is 32 allocated columns, `my_lanes` the warp's part "
+        "of them, and `r` 16 registers. `bar` expects one arrival. `mma` issues a 128x16 MMA of the operands "
+        "`a` and `b`, and `tcgen05_sync_threads` is __syncthreads between the two tcgen05 fences."
+    ),
+    "host": "host code. `out` is 1024 ints from cudaMalloc, and the kernel `fill` writes the first 32.",
+}
 
 
 @dataclass(frozen=True)
 class Entry:
     rule: str
     reference: str  # a section of the PTX ISA when it starts with a digit, else another document
-    setting: str  # how the example is launched, and what its names stand for
+    setting: str  # a key of SETTINGS
     example: str  # a diff: lines that start with - are wrong, and those with + are right
 
     @property
@@ -53,7 +72,7 @@ def explain_kind(kind: Kind) -> str:
             f"{kind.slug} ({kind.severity}): {kind.summary}",
             paragraphs(entry.rule),
             paragraphs(f"See {source}."),
-            paragraphs(f"Example: {entry.setting}"),
+            paragraphs(f"Example: {SETTINGS[entry.setting]}"),
             f"Wrong:\n{indented(entry.wrong)}",
             f"Right:\n{indented(entry.right)}",
         ]

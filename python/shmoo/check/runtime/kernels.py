@@ -49,8 +49,7 @@ class Function:
     @property
     def declared_threads(self) -> int:
         """The largest block that its launch bounds allow."""
-        bounds = self.kernel.max_threads or self.kernel.required_block
-        return min(math.prod(bounds), properties.MAX_THREADS) if bounds else properties.MAX_THREADS
+        return min(self.kernel.max_threads or properties.MAX_THREADS, properties.MAX_THREADS)
 
     @property
     def required_cluster(self) -> tuple[int, ...] | None:
