@@ -57,6 +57,11 @@ class Kind(Enum):
     API_ERROR = "api-error", WARNING, "the CUDA runtime refuses a call, and returns the error to the program"
     INVALID_LAUNCH = "invalid-launch", ERROR, "a launch is refused, so its kernel does not run"
 
+    # Warpgroup MMA
+    WGMMA_REGISTER_IN_USE = "wgmma-register-in-use", ERROR, "a wgmma's register is used before its wait"
+    MISSING_WGMMA_FENCE = "missing-wgmma-fence", ERROR, "no wgmma.fence between a register write and a wgmma"
+    EARLY_WGMMA_FENCE = "early-wgmma-fence", WARNING, "nvcc placed a register write after its wgmma.fence"
+
     # Tensor memory
     ACCUMULATOR_RELEASED_EARLY = (
         "accumulator-released-early",
