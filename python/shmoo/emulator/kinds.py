@@ -92,6 +92,14 @@ class Kind(Enum):
     INVALID_MMA_DESCRIPTOR = "invalid-instruction-descriptor", ERROR, "an MMA's shape or types are invalid"
     INVALID_MATRIX_DESCRIPTOR = "invalid-matrix-descriptor", ERROR, "a shared-memory descriptor is invalid"
 
+    # The copy engine
+    INVALID_TENSOR_MAP = "invalid-tensor-map", ERROR, "a tensor map breaks a rule, or is no tensor map"
+    INVALID_BULK_COPY = "invalid-bulk-copy", ERROR, "a bulk copy has a bad size, type, mbarrier or receiver"
+    TMA_COORDINATE = "tma-coordinate", ERROR, "a box starts where the copy engine does not allow it"
+    TMA_STORE_OVERRUN = "tma-store-overrun", WARNING, "a TMA store writes past the end of a row"
+    SWIZZLE_ALIGNMENT = "swizzle-alignment", WARNING, "a swizzled box does not start where its pattern does"
+    MISSING_TENSORMAP_FENCE = "missing-tensormap-fence", ERROR, "an edited tensor map is used with no fence"
+
     # The kernel stopped
     TRAP = "trap", ERROR, "the kernel executed a trap"
     ASSERTION_FAILED = "assertion-failed", ERROR, "a device-side assert failed"

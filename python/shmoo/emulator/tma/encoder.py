@@ -108,18 +108,18 @@ def _array(argument: str, values: Sequence[int] | None, used: int, blank: tuple[
     return (*values[:used], *blank[used:])
 
 
-def _check_range(argument: str, value: int, low: int, high: int, fix: str = "") -> None:
+def check_range(argument: str, value: int, low: int, high: int, fix: str = "") -> None:
     if not low <= value <= high:
         raise Refusal(argument, value, f"must be from {low} to {high}", fix)
 
 
 def _check_scalars(request: EncodeRequest, compute_capability: int) -> None:
-    _check_range("tensorRank", request.rank, 1, MAX_RANK)
-    _check_range("tensorDataType", request.data_type, 0, int(max(DataType)))
-    _check_range("interleave", request.interleave, 0, int(max(Interleave)))
-    _check_range("swizzle", request.swizzle, 0, int(max(Swizzle)))
-    _check_range("l2Promotion", request.l2_promotion, 0, 3)
-    _check_range("oobFill", request.oob_fill, 0, 1)
+    check_range("tensorRank", request.rank, 1, MAX_RANK)
+    check_range("tensorDataType", request.data_type, 0, int(max(DataType)))
+    check_range("interleave", request.interleave, 0, int(max(Interleave)))
+    check_range("swizzle", request.swizzle, 0, int(max(Swizzle)))
+    check_range("l2Promotion", request.l2_promotion, 0, 3)
+    check_range("oobFill", request.oob_fill, 0, 1)
     if compute_capability < _BLACKWELL:
         if DataType(request.data_type).is_packed:
             raise Refusal("tensorDataType", DataType(request.data_type).name, "needs Blackwell")
@@ -149,7 +149,7 @@ def _check_address(address: int, alignment: int) -> None:
 
 def _check_tensor(tensor_map: TensorMap) -> None:
     for axis, dim in enumerate(tensor_map.dims[: tensor_map.rank]):
-        _check_range(f"globalDim[{axis}]", dim, 1, 1 << 32)
+        check_range(f"globalDim[{axis}]", dim, 1, 1 << 32)
     alignment = _global_alignment(tensor_map)
     for axis, stride in enumerate(tensor_map.strides[: tensor_map.rank - 1]):
         argument = f"globalStrides[{axis}]"
@@ -162,8 +162,8 @@ def _check_tensor(tensor_map: TensorMap) -> None:
 
 def _check_box(tensor_map: TensorMap) -> None:
     for axis in range(tensor_map.rank):
-        _check_range(f"boxDim[{axis}]", tensor_map.box[axis], 1, _MAX_BOX, _SPLIT_TILE)
-        _check_range(f"elementStrides[{axis}]", tensor_map.element_strides[axis], 1, _MAX_ELEMENT_STRIDE)
+        check_range(f"boxDim[{axis}]", tensor_map.box[axis], 1, _MAX_BOX, _SPLIT_TILE)
+        check_range(f"elementStrides[{axis}]", tensor_map.element_strides[axis], 1, _MAX_ELEMENT_STRIDE)
     _check_inner_box(tensor_map)
     _check_box_size(tensor_map)
 

@@ -183,7 +183,7 @@ def _rewrite(tensor_map: TensorMap, *, from_zeros: bool) -> str:
         ("swizzle_mode.b32", tensor_map.swizzle),
         ("fill_mode.b32", tensor_map.oob_fill),
     ]
-    lines = ["mov.u64 wide1, 0"]
+    lines = ["mov.u32 word0, %tid.x", "setp.ne.u32 p, word0, 0", "@p bra EDITED", "mov.u64 wide1, 0"]
     for offset in range(0, 128, 8):
         lines += [] if from_zeros else [f"ld.param.u64 wide1, [map_param+{offset}]"]
         lines.append(f"st.shared.u64 [bar+{128 + offset}], wide1")
@@ -193,12 +193,15 @@ def _rewrite(tensor_map: TensorMap, *, from_zeros: bool) -> str:
             f"tensormap.replace.tile.{field.replace('.', '.shared::cta.b1024.')} [bar+128], {value}"
             for field, value in fields
         ),
+        "EDITED: bar.warp.sync 0xffffffff",
         "tensormap.cp_fenceproxy.global.shared::cta.tensormap::generic.release.gpu.sync.aligned"
         " [scratch], [bar+128], 128",
+        "bar.warp.sync 0xffffffff",
+        "@p exit",
         "cvta.global.u64 map, scratch",
         "fence.proxy.tensormap::generic.acquire.gpu [map], 128",
     ]
-    return ";\n  ".join(lines)
+    return "".join(f"\n  {line};" for line in lines)
 
 
 def generate_replaced(seed: int) -> Iterator[Case]:
@@ -206,9 +209,7 @@ def generate_replaced(seed: int) -> Iterator[Case]:
         rng = Rng(seed, "tensor_map_replace", index)
         tiling = _tiling(rng, index % len(ELEMENT_SIZES), range(4))
         from_zeros = index % 2 == 1
-        load = kernel.tensor_load(len(tiling.tensor_map.dims))
-        copy = _place(
-            rng, tiling, f"{_rewrite(tiling.tensor_map, from_zeros=from_zeros)};\n  {load}", loads=True
-        )
-        copy = replace(copy, tensor_map=kernel.ANY_MAP, target="sm_90a")
+        copy = _place(rng, tiling, kernel.tensor_load(len(tiling.tensor_map.dims)), loads=True)
+        prologue = _rewrite(tiling.tensor_map, from_zeros=from_zeros)
+        copy = replace(copy, tensor_map=kernel.ANY_MAP, prologue=prologue)
         yield _case(rng, f"{'from_zeros' if from_zeros else 'edited'}/{index}", tiling, copy)

@@ -36,7 +36,7 @@ _TEMPLATE = """\
   {numbers}
   mov.u32 rank, %cluster_ctarank;
   mad.wide.u32 window, rank, {window}, window;
-  mov.u32 bar, smem;
+  mov.u32 bar, smem;{prologue}
   add.u32 base, bar, 1024;
   add.u32 box, box, base;
   cvt.u16.u32 mask, receivers;
@@ -89,12 +89,13 @@ class Copy:
     receivers: int = 0
     issuer: int = 0
     ctas: int = 1
-    target: str = "sm_90"
+    prologue: str = ""  # run first, and by a whole warp; it needs sm_90a
 
     def ptx(self) -> str:
         loads = (f"ld.param.u32 {name}, [numbers+{4 * i}];" for i, name in enumerate(_NUMBERS))
         return _TEMPLATE.format(
-            target=self.target,
+            target="sm_90a" if self.prologue else "sm_90",
+            prologue=self.prologue,
             cluster=f".explicitcluster .reqnctapercluster {self.ctas}, 1, 1" if self.ctas > 1 else "",
             numbers="\n  ".join(loads),
             window=WINDOW,
@@ -114,7 +115,7 @@ class Copy:
             arguments=(self.tensor_map, Pointer("tensor"), Pointer("window"), Pointer("scratch"), numbers),
             outputs=("tensor", "window"),
             grid=(self.ctas, 1, 1),
-            block=(1, 1, 1),
+            block=(32 if self.prologue else 1, 1, 1),
             shared_bytes=1024 + WINDOW,
         )
 

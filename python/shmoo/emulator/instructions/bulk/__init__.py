@@ -1,0 +1,1 @@
+"""The copy engine: bulk copies, tiled tensor copies, their groups, and edits of tensor maps."""
