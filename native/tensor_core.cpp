@@ -11,12 +11,12 @@
 #include <cmath>
 #include <cstdint>
 #include <cstring>
-#include <limits>
 #include <stdexcept>
+#include <string>
 #include <vector>
 
 #if defined(__x86_64__) && defined(__GLIBC__)
-#define VECTORISED __attribute__((target_clones("avx512f", "avx2", "default"), optimize("O3")))
+#define VECTORISED __attribute__((target_clones("avx512f", "avx2", "default")))
 #else
 #define VECTORISED
 #endif
@@ -31,6 +31,7 @@ using Matrix = py::array_t<T, py::array::c_style | py::array::forcecast>;
 constexpr int kExponentOfZero = -1000;  // never the largest, even when added to another exponent
 constexpr int kTermsPerInt32 = 8;       // an aligned product is under 2^(kMaxKeptBits + 2)
 constexpr int kMaxKeptBits = 25;
+constexpr int32_t kInfinity = 0x7f800000;
 
 struct Rules {
   int block;               // products added in one step
@@ -49,6 +50,12 @@ inline To bit_cast(From from) {
 }
 
 inline double power_of_two(int exponent) { return bit_cast<double>(static_cast<uint64_t>(exponent + 1023) << 52); }
+
+// Chooses with masks, since a branch would stop vectorisation.
+inline float if_finite(float test, float then, float otherwise) {
+  const int32_t special = -((bit_cast<int32_t>(test) & kInfinity) == kInfinity);
+  return bit_cast<float>((bit_cast<int32_t>(then) & ~special) | (bit_cast<int32_t>(otherwise) & special));
+}
 
 // The exponent as the value's own format stores it: denormals are not normalised.
 inline int stored_exponent(float value, int min_exponent) {
@@ -94,9 +101,7 @@ VECTORISED void raise_alignment(const int* a_exponents, int a_stride, const int*
 VECTORISED void align_accumulators(const float* __restrict sums, const int* __restrict alignment, int kept_bits,
                                    double* __restrict totals, int n) {
   for (int j = 0; j < n; ++j) {
-    const int32_t bits = bit_cast<int32_t>(sums[j]);
-    const float finite = bit_cast<float>((bits & 0x7f800000) == 0x7f800000 ? 0 : bits);
-    totals[j] = static_cast<int32_t>(finite * power_of_two(kept_bits - alignment[j]));
+    totals[j] = static_cast<int32_t>(if_finite(sums[j], sums[j], 0) * power_of_two(kept_bits - alignment[j]));
   }
 }
 
@@ -128,9 +133,8 @@ VECTORISED void round_totals(const double* __restrict totals, const int* __restr
     const int32_t units = static_cast<int32_t>(exact * power_of_two(-last_place) + to_nearest - to_nearest);
     const int32_t rounded = bit_cast<int32_t>(static_cast<float>(units * power_of_two(last_place)));
     const bool overflows = (rounded >> 23 & 0xff) - 127 > max_exponent;
-    const int32_t result = overflows ? (rounded & INT32_MIN) | 0x7f800000 : rounded;
-    const int32_t old = bit_cast<int32_t>(sums[j]);
-    sums[j] = bit_cast<float>((old & 0x7f800000) == 0x7f800000 ? old : result);
+    const int32_t result = overflows ? (rounded & INT32_MIN) | kInfinity : rounded;
+    sums[j] = if_finite(sums[j], bit_cast<float>(result), sums[j]);
   }
 }
 
@@ -198,6 +202,16 @@ int rounding_mode(const std::string& name) {
   throw std::invalid_argument("unknown rounding mode " + name);
 }
 
+// Of several NaN operands the GPU hands on B's, else C's, else A's.
+double gpu_fma(double a, double b, double c) {
+  constexpr uint64_t kQuiet = uint64_t{1} << 51, kInvalid = uint64_t{0xfff8} << 48;
+  for (const double operand : {b, c, a}) {
+    if (std::isnan(operand)) return bit_cast<double>(bit_cast<uint64_t>(operand) | kQuiet);
+  }
+  const double result = std::fma(a, b, c);
+  return std::isnan(result) ? bit_cast<double>(kInvalid) : result;
+}
+
 // Double precision has no blocks: it is a chain of IEEE fused multiply-adds along K.
 Matrix<double> fma_chain(Matrix<double> a, Matrix<double> b, Matrix<double> c, const std::string& rounding) {
   check_shapes(a, b, c);
@@ -208,7 +222,7 @@ Matrix<double> fma_chain(Matrix<double> a, Matrix<double> b, Matrix<double> c, c
   for (int i = 0; i < m; ++i) {
     for (int j = 0; j < n; ++j) {
       volatile double sum = *result.data(i, j);  // volatile keeps the arithmetic between the two mode changes
-      for (int k = 0; k < depth; ++k) sum = std::fma(*a.data(i, k), *b.data(j, k), sum);
+      for (int k = 0; k < depth; ++k) sum = gpu_fma(*a.data(i, k), *b.data(j, k), sum);
       *result.mutable_data(i, j) = sum;
     }
   }

@@ -15,6 +15,7 @@ from shmoo.emulator.lanes import WARP_SIZE
 from shmoo.emulator.tensor_core import ELEMENT_BYTES, Bits, unsigned
 
 _TILE_ROWS, _LANES_PER_ROW = 8, 4
+_WMMA_F16_REGISTERS = 8  # whatever the shape: a smaller fragment is repeated
 
 
 class Fragment:
@@ -29,6 +30,7 @@ class Fragment:
         self.columns = columns
         self.element = element
         self._sources = np.unique(positions, return_index=True)[1].reshape(-1, columns)
+        self.rows = len(self._sources)
         self._element_dtype = unsigned(element)
         self._register_dtype = np.dtype(f"u{register_bytes(element)}")
 
@@ -38,35 +40,45 @@ class Fragment:
     def registers(self, matrix: Bits) -> Bits:
         return matrix.take(self.positions).view(self._register_dtype).reshape(-1, WARP_SIZE)
 
-    def stacked(self, count: int) -> Fragment:
-        """The layout of `count` such matrices one below the other, their registers one after the other."""
-        size = self._sources.size
-        positions = np.concatenate([self.positions + index * size for index in range(count)])
-        return Fragment(positions, self.columns, self.element)
-
 
 def register_bytes(element: str) -> int:
     return max(ELEMENT_BYTES[element], 4)
 
 
 @cache
-def factor(rows: int, depth: int, element: str) -> Fragment:
+def factor(rows: int, depth: int, element: str, warps: int = 1) -> Fragment:
     """A as (M, K), or B as (N, K): a register holds neighbours along K."""
-    return _tiled(rows, depth, element, register_bytes(element) // ELEMENT_BYTES[element])
+    return _tiled(rows, depth, element, register_bytes(element) // ELEMENT_BYTES[element], warps)
 
 
 @cache
-def accumulator(rows: int, columns: int, element: str) -> Fragment:
+def accumulator(rows: int, columns: int, element: str, warps: int = 1) -> Fragment:
     """C or D: a lane holds pairs of columns, in one register or two."""
-    return _tiled(rows, columns, element, 2)
+    return _tiled(rows, columns, element, 2, warps)
 
 
-def _tiled(rows: int, columns: int, element: str, neighbours: int) -> Fragment:
-    """Tiles follow each other down the matrix, then across."""
+@cache
+def wmma(matrix: str, m: int, n: int, k: int, element: str) -> Fragment:
+    """A as (M, K), B as (N, K), or C and D as (M, N). The ISA leaves these open; they are Hopper's."""
+    if matrix in ("a", "b"):
+        rows = m if matrix == "a" else n
+        is_left_factor = (matrix == "a") == (m >= n)  # with M < N, the transposed product is computed
+        height = min(rows, 16) if is_left_factor else _TILE_ROWS
+        positions = factor(height, k, element, rows // height).positions
+        copies = _WMMA_F16_REGISTERS // len(positions) if element == "f16" else 1
+        return Fragment(np.tile(positions, (copies, 1, 1)), k, element)
+    if m < n:
+        column, row = np.divmod(accumulator(16, m, element, n // 16).positions, m)
+        return Fragment(row * n + column, n, element)
+    return accumulator(min(m, 16), n, element, -(-m // 16))
+
+
+def _tiled(rows: int, columns: int, element: str, neighbours: int, warps: int) -> Fragment:
+    """Each warp has `rows` rows, in which tiles follow each other down, then across."""
     per_register = register_bytes(element) // ELEMENT_BYTES[element]
-    indices = np.arange(rows * columns).reshape(
-        rows // _TILE_ROWS, _TILE_ROWS, -1, _LANES_PER_ROW, neighbours // per_register, per_register
+    indices = np.arange(warps * rows * columns).reshape(
+        warps, rows // _TILE_ROWS, _TILE_ROWS, -1, _LANES_PER_ROW, neighbours // per_register, per_register
     )
     return Fragment(
-        indices.transpose(2, 0, 4, 1, 3, 5).reshape(-1, WARP_SIZE, per_register), columns, element
+        indices.transpose(0, 3, 1, 5, 2, 4, 6).reshape(-1, WARP_SIZE, per_register), columns, element
     )

@@ -11,7 +11,6 @@ import numpy as np
 from numpy.typing import NDArray
 
 CHUNK_BYTES = 16  # operands are addressed, and swizzled, in units of this size
-_ADDRESS_MASK = 0x3FFFF
 
 
 class Swizzle(Enum):
@@ -57,8 +56,8 @@ class MatrixDescriptor:
     def __str__(self) -> str:
         swizzle = "no" if self.swizzle is Swizzle.NONE else f"{self.swizzle.row_bytes}-byte"
         return (
-            f"start {self.start:#x}, leading offset {self.leading_offset}, stride offset {self.stride_offset}, "
-            f"{swizzle} swizzle, base offset {self.base_offset}"
+            f"start {self.start:#x}, leading offset {self.leading_offset}, "
+            f"stride offset {self.stride_offset}, {swizzle} swizzle, base offset {self.base_offset}"
         )
 
 
@@ -76,7 +75,7 @@ class OperandShape:
 def chunk_addresses(descriptor: MatrixDescriptor, shape: OperandShape) -> NDArray[np.int64]:
     """The shared address of each 16-byte chunk: a line of them per row if K-major, per k if MN-major."""
     offsets = _mn_major_offsets(descriptor, shape) if shape.mn_major else _k_major_offsets(descriptor, shape)
-    addresses = (descriptor.start + offsets) & _ADDRESS_MASK
+    addresses = descriptor.start + offsets
     swizzle = descriptor.swizzle
     # The pattern follows the absolute address, not the offset into the matrix.
     phase = ((addresses >> 7) - descriptor.base_offset) % (swizzle.row_bytes // swizzle.atom_bytes)

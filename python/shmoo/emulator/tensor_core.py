@@ -1,4 +1,4 @@
-"""Matrix products as the tensor cores round them. Operands and results are bit patterns in unsigned arrays."""
+"""Matrix products as the tensor cores round them, on bit patterns in unsigned arrays."""
 
 from __future__ import annotations
 
@@ -109,6 +109,11 @@ def double_product(a: Bits, b: Bits, c: Bits, rounding: str = "rn") -> Bits:
     """D = A B^T + C in f64, shaped as for `Product`."""
     sums = _tensor_core.fma_chain(a.view(np.float64), b.view(np.float64), c.view(np.float64), rounding)
     return sums.view(np.uint64)
+
+
+def converted(bits: Bits, source: str, target: str) -> Bits:
+    """Floats as f16 or f32, rounded to nearest."""
+    return bits if source == target else float_bits(float_values(bits, source), target)
 
 
 def float_values(bits: Bits, element: str) -> NDArray[np.float32]:

@@ -1,0 +1,104 @@
+"""The rule of `wgmma.fence`: one must stand between a write to a register and a wgmma that uses it."""
+
+from __future__ import annotations
+
+from collections import Counter
+from collections.abc import Sequence
+from functools import cached_property
+
+import numpy as np
+
+from shmoo.emulator.findings import Label, Location
+from shmoo.emulator.instruction import Instruction
+from shmoo.emulator.kinds import Kind
+from shmoo.emulator.lanes import Array
+from shmoo.emulator.warp import Warp
+
+_FIX = "put `wgmma.fence.sync.aligned` after the last write to these registers and before the wgmma"
+_PIN = 'name each register before the fence, with asm volatile("" : "+f"(x) :: "memory"), or "+r" for A'
+
+
+def storage(values: Array) -> Array:
+    """What a register and all copies of it are views of."""
+    return values.base if isinstance(values.base, np.ndarray) else values
+
+
+class Fence:
+    """One warp's registers as they were at its latest fence. A register that changed since was written."""
+
+    def __init__(self, warp: Warp, ins: Instruction) -> None:
+        self.ins = ins
+        self.opens_batch = True  # until a wait ends the batch
+        self._frame = warp.frame
+        self._registers = warp.registers.copy()
+        self._results: dict[int, tuple[Array, int]] = {}
+
+    def note_result(self, block: Array, n: int) -> None:
+        """A wgmma needs no fence after another of the same shape on the same accumulator."""
+        self._results[id(block)] = block, n
+
+    def check(self, warp: Warp, ins: Instruction, slots: Sequence[int], n: int | None) -> None:
+        """`n` is the shape if the slots are the accumulator, and None if they are A."""
+        if warp.frame is not self._frame:
+            return  # the fence is in a caller or a callee, and ptxas fences across calls itself
+        registers = warp.registers
+        changed = [slot for slot in slots if registers[slot] is not self._registers[slot]]
+        sources = Counter(id(storage(registers[slot])) for slot in changed)
+        for source, count in sources.items():
+            if source in self._results:
+                ordered = self._results[source][1] == n
+            else:
+                ordered = count <= self._fenced[source]  # copies of fenced registers, which ptxas coalesces
+            if not ordered:
+                slot = next(slot for slot in changed if id(storage(registers[slot])) == source)
+                self._report(warp, ins, slot, is_accumulator=n is not None)
+                return
+
+    @cached_property
+    def _fenced(self) -> Counter[int]:
+        return Counter(id(storage(values)) for values in self._registers)
+
+    def _report(self, warp: Warp, ins: Instruction, slot: int, is_accumulator: bool) -> None:
+        key = Kind.MISSING_WGMMA_FENCE, ins, is_accumulator
+        if warp.grid.is_repeat(key):
+            return
+        writer = _last_writer(ins, slot)
+        places = [Label(warp.locate(writer), "written here")] if writer else []
+        places.append(Label(warp.locate(self.ins), "the last fence is here, before the write"))
+        operand = "accumulator" if is_accumulator else "A operand"
+        zeroed = is_accumulator and not warp.registers[slot].any()
+        sunk = (
+            writer is not None
+            and writer.index > self.ins.index
+            and _precedes(writer.location, self.ins.location)
+        )
+        if self.opens_batch and (zeroed or sunk):
+            kind, fix = Kind.EARLY_WGMMA_FENCE, _PIN
+            message = f"the {operand} of a wgmma is {'zeroed' if zeroed else 'computed'} after its fence"
+            notes = ["nvcc may move a write past a fence that does not name the register; ptxas copes"]
+        else:
+            kind, fix, notes = Kind.MISSING_WGMMA_FENCE, _FIX, []
+            message = f"{warp} writes the {operand} of a wgmma, with no `wgmma.fence` between the two"
+        finding = warp.report(kind, ins, message, label="used here", others=places, notes=notes, fix=fix)
+        warp.grid.remember(key, finding)
+
+
+def report_no_fence(warp: Warp, ins: Instruction) -> None:
+    message = f"{warp} issues a wgmma before it has run any `wgmma.fence`"
+    warp.report(Kind.MISSING_WGMMA_FENCE, ins, message, label="issued here", fix=_FIX)
+
+
+def _last_writer(ins: Instruction, slot: int) -> Instruction | None:
+    """The nearest instruction above that has run and writes the register, wrapping round for loops."""
+    steps = ins.function.steps
+    candidates = reversed(steps[ins.index + 1 :] + steps[: ins.index])
+    return next((step.ins for step in candidates if step and slot in step.ins.writes), None)
+
+
+def _precedes(first: Location, second: Location) -> bool:
+    """Whether the source has `first` before `second`, seen from the function that both were inlined into."""
+
+    def position(location: Location) -> list[tuple[int, int]]:
+        return [(place.line, place.column) for place in reversed(location.chain())]
+
+    return position(first) < position(second)
