@@ -4,6 +4,7 @@ import os
 from pathlib import Path
 
 import nox
+from nox.command import CommandFailed
 
 ROOT = Path(__file__).resolve().parent
 PROJECT = nox.project.load_toml(ROOT / "pyproject.toml")
@@ -73,3 +74,65 @@ def lock(session: nox.Session) -> None:
     if has_venv(session):
         session.install("uv")
     run_program(session, "lock")
+
+
+def install_shmoo(session: nox.Session, *extras: str) -> None:
+    """Install a real wheel, as users get it. The build folder is kept, so that the next build is quick."""
+    if not has_venv(session):
+        return
+    project = PROJECT["project"]
+    optional = [line for extra in extras for line in project["optional-dependencies"][extra]]
+    session.install(
+        *PROJECT["build-system"]["requires"], "cmake", "ninja", *project["dependencies"], *optional
+    )
+    build = f"--config-settings=build-dir=build/{session.name}"
+    session.install("--no-build-isolation", "--no-deps", "--force-reinstall", build, ".")
+
+
+@nox.session
+def tests(session: nox.Session) -> None:
+    """Run the tests against an installed wheel. After `--`: arguments of pytest, such as `-m slow`."""
+    install_shmoo(session, "dsl")
+    if has_venv(session):
+        session.install(*nox.project.dependency_groups(PROJECT, "test"))
+        session.install("--no-deps", *nox.project.dependency_groups(PROJECT, "cutlass"))
+    session.run("pytest", "--numprocesses=auto", "--dist=loadfile", *session.posargs)
+
+
+@nox.session
+def lint(session: nox.Session) -> None:
+    """Run ruff on everything, mypy on the source, and import-linter."""
+    if has_venv(session):
+        typed = [line for line in PROJECT["project"]["dependencies"] if not line.startswith("cuda-")]
+        session.install(*nox.project.dependency_groups(PROJECT, "lint"), *typed)
+    session.run("ruff", "check")
+    session.run("ruff", "format", "--check")
+    session.run("mypy")
+    session.run("lint-imports", env={"PYTHONPATH": "python"})
+
+
+@nox.session
+def bench(session: nox.Session) -> None:
+    """Measure the speed goals, and fail if one is missed. After `--`: names from benchmarks/."""
+    install_shmoo(session)
+    if has_venv(session):
+        session.install(*nox.project.dependency_groups(PROJECT, "bench"))
+    names = session.posargs or sorted(script.stem for script in ROOT.glob("benchmarks/[!_]*.py"))
+    missed = []
+    for name in names:
+        try:
+            session.run("python", "-m", f"benchmarks.{name}")
+        except CommandFailed:
+            missed.append(name)
+    if missed:
+        session.error(f"goals missed: {', '.join(missed)}")
+
+
+@nox.session
+def slurm(session: nox.Session) -> None:
+    """Run a fleet sweep on a throw-away one-node Slurm; needs root and Debian's Slurm packages."""
+    session.env["SHMOO_CUDA"] = "OFF"
+    install_shmoo(session, "slurm")
+    if has_venv(session):
+        session.install(*nox.project.dependency_groups(PROJECT, "test"))
+    session.run("pytest", "-m", "slow", "tests/runner/test_slurm.py", *session.posargs)

@@ -1,9 +1,11 @@
 """Errors that are the user's to fix."""
 
 import difflib
+import re
 from collections.abc import Iterable
 
 _MOST_LISTED = 16
+_NUMBER = re.compile(r"-?\d+(\.\d+)?")
 
 
 class ShmooError(Exception):
@@ -20,7 +22,7 @@ def unknown(what: str, given: object, valid: Iterable[object]) -> ShmooError:
 
 
 def _nearest(given: str, names: list[str]) -> str:
-    try:
-        return min(names, key=lambda name: abs(float(name) - float(given)))
-    except ValueError:
-        return max(names, key=lambda name: difflib.SequenceMatcher(None, given.lower(), name.lower()).ratio())
+    numbers = list(filter(_NUMBER.fullmatch, names))
+    if numbers and _NUMBER.fullmatch(given):
+        return min(numbers, key=lambda name: abs(float(name) - float(given)))
+    return max(names, key=lambda name: difflib.SequenceMatcher(None, given.lower(), name.lower()).ratio())

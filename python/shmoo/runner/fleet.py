@@ -1,4 +1,4 @@
-"""The same sweep on each node of a Slurm cluster. Nodes plan for themselves, since only they see their GPUs."""
+"""The same sweep on each node of a Slurm cluster. Each plans for itself, since only it sees its GPUs."""
 
 import hashlib
 import os
@@ -101,7 +101,7 @@ class Fleet:
 
     def _submit(self, node: str) -> Any:
         executor = self._submitit.SlurmExecutor(folder=self.folder / "jobs", max_num_timeout=0)
-        # One name for each result file, run singly: a job left over from a killed run ends before this starts.
+        # One name a result file, run singly: a job left from a killed run ends before this one starts.
         name = f"shmoo-{hashlib.sha256(os.fsencode(self._result_file(node))).hexdigest()[:8]}"
         sbatch = {"time": _DEFAULT_MINUTES, "dependency": "singleton", **self.options}
         executor.update_parameters(

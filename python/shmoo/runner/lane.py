@@ -83,7 +83,7 @@ class Lane:
         except DeadlineError:
             return task.result(Outcome.HANG, f"no answer in {task.timeout:g} s; the worker was ended")
         except DiedError as death:
-            return task.result(Outcome.CRASH, str(death))
+            return task.result(Outcome.ERROR if worker.was_told_to_stop else Outcome.CRASH, str(death))
         if "failure" in reply:
             return task.result(Outcome.ERROR, reply["failure"])
         found = case_from_json(reply["result"])

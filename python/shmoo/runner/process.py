@@ -108,6 +108,11 @@ class Worker:
         del self._received[: end + 1]
         return message
 
+    @property
+    def was_told_to_stop(self) -> bool:
+        """By someone else, such as a scheduler that signals every process of a job."""
+        return self._process.returncode in (-signal.SIGTERM, -signal.SIGINT, -signal.SIGHUP)
+
     def _wait(self) -> None:
         # Bounded: a process that is stuck inside a driver can outlast even SIGKILL.
         with contextlib.suppress(subprocess.TimeoutExpired):

@@ -1,0 +1,37 @@
+import os
+import shutil
+
+import pytest
+
+from shmoo.report.html import render_html
+
+
+@pytest.fixture(scope="session")
+def browser():
+    chromium = shutil.which("chromium") or shutil.which("chromium-browser")
+    if not chromium:
+        (pytest.fail if os.environ.get("CI") else pytest.skip)("there is no chromium on the PATH")
+    from playwright.sync_api import sync_playwright
+
+    with sync_playwright() as playwright:
+        yield playwright.chromium.launch(executable_path=chromium, args=["--disable-gpu", "--disable-quic"])
+
+
+@pytest.fixture
+def open_page(browser, tmp_path):
+    """Shows a run with the network off; any script error, dialog or request fails the test."""
+    context = browser.new_context(offline=True, viewport={"width": 1400, "height": 900})
+    page, problems = context.new_page(), []
+    page.on("pageerror", problems.append)
+    page.on("dialog", problems.append)
+    page.on("console", lambda message: message.type == "error" and problems.append(message.text))
+    page.on("request", lambda request: request.url.startswith("file:") or problems.append(request.url))
+
+    def show(run):
+        (tmp_path / "report.html").write_text(render_html(run), encoding="utf-8")
+        page.goto((tmp_path / "report.html").as_uri())
+        return page
+
+    yield show
+    context.close()
+    assert problems == []

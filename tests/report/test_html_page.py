@@ -1,0 +1,109 @@
+import itertools
+
+import numpy as np
+
+from shmoo import results
+from shmoo.model import Finding, Location, Severity
+from shmoo.probe import equal
+from shmoo.tmem_budget import Attention, lay_out
+from support.runs import AWKWARD, SCHEMA_1, awkward_run, case, run_of
+
+
+def test_the_grid_marks_evidence_turns_to_any_two_axes_and_opens_details(open_page):
+    page = open_page(results.read(SCHEMA_1))
+    section = page.locator("section", has=page.locator("h2", has_text="tma_load"))
+    cells = section.locator(".grid .cell")
+    assert cells.all_inner_texts() == ["✓ pass\nhardware"] * 16
+    section.get_by_label("rows").select_option("swizzle")
+    section.get_by_label("columns").select_option("wait")
+    assert section.locator(".grid th").all_inner_texts() == [
+        "swizzle \\ wait",
+        "all",
+        "flag",
+        "0",
+        "32",
+        "64",
+        "128",
+    ]
+    section.get_by_label("swizzle", exact=True).select_option("64")
+    cells.first.click()
+    assert "swizzle=64" in page.inner_text("#details")
+    section.locator(".controls .cell").first.click()
+    assert "waited on 'full'" in page.inner_text("#details")
+
+
+def test_only_hardware_timings_reach_the_bandwidth_plot(open_page):
+    run = results.read(SCHEMA_1)
+    timed = sum("tma_gbps" in each.measurements for each in run.cases)
+    run.cases.append(case(evidence="emulated", probe="tma_bandwidth", measurements={"tma_gbps": 1}))
+    assert open_page(run).locator(".plot circle").count() == timed > 0
+
+
+def test_predicted_points_are_hollow_and_called_so(open_page):
+    points = [
+        case(
+            "pass",
+            "validated",
+            axes={"n": n},
+            measurements={"predicted_time_us": n, "predicted_relative_error": 1 / n},
+        )
+        for n in (1, 2, 3)
+    ]
+    page = open_page(run_of(*points))
+    assert page.locator("circle.hollow").count() == 3
+    assert "predicted_time_us (a lower bound)" in page.text_content(".plot")
+    page.locator("circle").last.click()
+    assert "n=3" in page.inner_text("#details")
+
+
+def test_heat_maps_show_even_one_wrong_element_of_many(open_page):
+    want = np.arange(256 * 256, dtype=np.float32).reshape(256, 256)
+    got = want.copy()
+    got[255, 1] = np.nan
+    page = open_page(run_of(case("fail", checks=[equal("tile", got, want)])))
+    black = page.locator("canvas").last.evaluate(
+        "c => [...c.getContext('2d').getImageData(0, 0, 64, 64).data].flatMap((v, i) => i % 4 || v ? [] : [i / 4])"
+    )
+    assert black == [63 * 64]
+
+
+def test_tensor_memory_is_drawn(open_page):
+    budget = {"kind": "tmem_budget", "title": "budget", "regions": lay_out(Attention(512)).regions}
+    cells = {"kind": "tmem_map", "title": "map", "cells": [[5, -1], [-1, -1]], "m": 2, "n": 4}
+    page = open_page(run_of(case(figures=[budget, cells])))
+    assert page.locator(".budget rect").count() == 3
+    assert "640 of 512 columns: does not fit" in page.inner_text("#details")
+    page.locator("canvas.tmem").hover(position={"x": 5, "y": 5})
+    assert "lane 0, column 0: O[1, 1]" in page.inner_text("#details")
+
+
+def test_a_finding_stands_beside_its_source_with_its_timeline(open_page):
+    timeline = [
+        {"actor": "warp 0", "event": "arrives", "state": "done"},
+        {"actor": "warp 1", "event": "waits", "state": "blocked", "file": "k.cu", "line": 9},
+    ]
+    finding = Finding(
+        "deadlock", Severity.ERROR, "stuck", [Location("k.cu", 9, source="  wait(full);")], timeline=timeline
+    )
+    page = open_page(run_of(case("hang", "emulated", findings=[finding])))
+    assert page.inner_text(".source") == "9 | wait(full);"
+    assert page.locator(".timeline th").all_inner_texts() == ["time", "warp 0", "warp 1"]
+    assert page.inner_text(".event.attention") == "✗ waits (blocked)\nk.cu:9"
+
+
+def test_users_text_stays_text(open_page):
+    page = open_page(awkward_run())
+    assert page.locator("img").count() == 0
+    assert page.inner_text("#details").count(AWKWARD) >= 12
+
+
+def test_ten_thousand_cases_keep_the_page_small_and_the_one_failure_in_sight(open_page):
+    points = itertools.product(range(500), range(20))
+    cases = [case("fail" if (a, b) == (499, 7) else "pass", axes={"a": a, "b": b}) for a, b in points]
+    page = open_page(run_of(*cases))
+    assert page.evaluate("document.querySelectorAll('*').length") < 8000
+    assert "a=499 b=7" in page.inner_text("#details")
+    page.get_by_label("rows").select_option("")
+    assert page.inner_text(".cell.attention") == "✗ 1 fail\nhardware\n✓ 499 pass\nhardware"
+    page.click(".cell.attention")
+    assert page.locator(".case").count() == 50
