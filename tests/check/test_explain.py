@@ -32,6 +32,8 @@ SCAFFOLDS = {
     "block with an mbarrier": Scaffold(before="INIT_MBARRIER"),
     "grid": Scaffold("2, 128"),
     "cluster": Scaffold("2, 128", attributes="__cluster_dims__(2)"),
+    "tensor map": Scaffold("1, 1", before="INIT_MBARRIER", tensor="{.swizzle = CU_TENSOR_MAP_SWIZZLE_128B}"),
+    "wgmma": Scaffold(before="ZERO_TILE WGMMA_OPERANDS"),
     "Blackwell warp": Scaffold("1, 32", arch="sm_100a"),
     "tensor memory": Scaffold(
         before="INIT_MBARRIER ZERO_TILE ALLOCATE_TENSOR_MEMORY", after="FREE_TENSOR_MEMORY", arch="sm_100a"

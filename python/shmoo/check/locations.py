@@ -13,6 +13,8 @@ from shmoo.finding_text import SourceText
 from shmoo.paths import cuda_dir
 
 _HOST = "<host>"
+_WRAPPER_HEAD_LINES = 7  # an asm statement this near its function's start is all that the function does
+_ASM_CONTINUATION = re.compile(r'\s*[:",]')
 _INLINE_ASM = re.compile(r"\b(?:asm|__asm__)\b")
 
 
@@ -62,9 +64,10 @@ class Locator:
         chain = self._host_chain(label.location) if on_host else label.location.chain()
         if not chain:
             return [], []
+        chain = [self._asm_start(frame) or frame for frame in chain]
         own = self._own_indices(chain)
-        # A line of inline PTX says what was done; the line that called it says why.
-        index = next((i for i in own if not _INLINE_ASM.search(self._line(chain[i]))), own[-1])
+        # A wrapper around one instruction says what was done; the line that called it says why.
+        index = next((i for i in own if not self._is_ptx_wrapper(chain[i])), own[-1])
         inlined = [] if on_host else [f"{_tidy(at.file)}:{at.line}" for at in reversed(chain[:index])]
         caller = [self._place(chain[own[-1]], "called from here", [])] if own[-1] != index else []
         return [self._place(chain[index], label.text, inlined)], caller
@@ -74,8 +77,19 @@ class Locator:
         if in_sources := [i for i, file in enumerate(files) if file in self._sources]:
             return in_sources
         outside_libraries = [file for file, at in zip(files, chain, strict=True) if not self._is_library(at)]
-        outermost = (outside_libraries or files)[-1]
-        return [i for i, file in enumerate(files) if file == outermost]
+        return [i for i, file in enumerate(files) if file in outside_libraries[-1:]] or [0]
+
+    def _asm_start(self, frame: Location) -> Location | None:
+        """Where the asm statement that holds this line begins. nvcc points at one of its operands."""
+        while _ASM_CONTINUATION.match(self._line(frame)):
+            frame = Location(frame.file, frame.line - 1)
+        return frame if _INLINE_ASM.search(self._line(frame)) else None
+
+    def _is_ptx_wrapper(self, frame: Location) -> bool:
+        above = (
+            self._text.line(frame.file, frame.line - distance) for distance in range(_WRAPPER_HEAD_LINES)
+        )
+        return bool(_INLINE_ASM.search(self._line(frame))) and any("__device__" in line for line in above)
 
     def _is_library(self, frame: Location) -> bool:
         return os.path.realpath(frame.file).startswith(self._libraries)

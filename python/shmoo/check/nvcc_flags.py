@@ -80,7 +80,7 @@ def parse_nvcc(
         elif use == _Use.TARGET:
             command.targets += re.findall(r"(?:sm|compute)_\w+", value)
         elif use == _Use.PATH:
-            command.flags.append(_joined(name, str(directory / value).replace(",", "\\,")))
+            command.flags += [_joined(name, path) for path in _paths(value, directory)]
         elif use == _Use.PASS:
             command.flags.append(_joined(name, _one_definition(value) if name == "-D" else value))
     return command
@@ -131,7 +131,15 @@ def _words_in(path: Path, depth: int) -> list[str]:
 
 
 def _joined(name: str, value: str) -> str:
-    return f"{name}={value}" if (value and len(name) > 2) or name == "-x" else name + value
+    match = None if value.startswith("=") else _ATTACHED.fullmatch(name + value)
+    return name + value if not value or (match and value in match.groups()) else f"{name}={value}"
+
+
+def _paths(value: str, directory: Path) -> list[str]:
+    """nvcc splits a path at its commas unless it is quoted. One that exists as it stands is meant whole."""
+    if "," in value and (directory / value).exists():
+        return [f'"{directory / value}"']
+    return [str(directory / part) for part in value.split(",")]
 
 
 def _one_definition(value: str) -> str:

@@ -16,7 +16,7 @@ def render_result(result: CheckResult, *, color: bool = False) -> str:
     ]
     tally = ", ".join(f"{count} {noun}{plural * (count != 1)}" for count, noun, plural in counts)
     verdict = f"shmoo: {result.outcome} ({Evidence.EMULATED}, {result.arch}): {tally}"
-    if result.reason:
+    if result.reason and result.reason not in (finding.message for finding in findings):
         verdict += f"\nshmoo: {printable(result.reason)}"
     if findings:
         verdict += f"\nshmoo: `shmoo explain {findings[-1].kind}` gives the rule, with examples"

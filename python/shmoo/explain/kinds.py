@@ -21,13 +21,24 @@ SETTINGS = {
     "block with an mbarrier": f"a kernel, run by 128 threads, where `bar` expects one arrival. {_NAMES}",
     "grid": f"a kernel, run by two blocks of 128 threads. {_NAMES}",
     "cluster": f"a kernel, run by a cluster of two blocks of 128 threads. {_NAMES}",
+    "tensor map": (
+        "a kernel, run by one thread. `map` is a 32x32 tensor of ints, in boxes of 32x4 with the 128-byte "
+        f"swizzle, and `bar` expects one arrival. {_NAMES}"
+    ),
+    "wgmma": (
+        "a kernel, run by a warpgroup. `d` is its accumulator, `a` and `b` describe operands in shared "
+        f"memory, and `wgmma_pin` is an empty asm volatile that names the registers. {_NAMES}"
+    ),
     "Blackwell warp": f"an sm_100a kernel, run by one warp. {_NAMES}",
     "tensor memory": (
         "an sm_100a kernel, run by 128 threads. `tmem` is 32 allocated columns, `my_lanes` the warp's part "
         "of them, and `r` 16 registers. `bar` expects one arrival. `mma` issues a 128x16 MMA of the operands "
         "`a` and `b`, and `tcgen05_sync_threads` is __syncthreads between the two tcgen05 fences."
     ),
-    "host": "host code. `out` is 1024 ints from cudaMalloc, and the kernel `fill` writes the first 32.",
+    "host": (
+        "host code. `out` is 1024 ints from cudaMalloc, and the kernel `fill` writes the first 32. `encode` "
+        "calls cuTensorMapEncodeTiled for 32 rows of ints, 128 bytes apart unless it says otherwise."
+    ),
 }
 
 

@@ -188,7 +188,7 @@ def _prerequisites(rule: Path) -> list[str]:
 def _folders(flags: Sequence[str], option: str) -> list[str]:
     """The values of a short option, whether attached to it or after it."""
     return [
-        (flag.removeprefix(option) or following).replace("\\,", ",")
+        (flag.removeprefix(option) or following).strip('"')
         for flag, following in zip(flags, [*flags[1:], ""], strict=False)
         if flag.startswith(option)
     ]

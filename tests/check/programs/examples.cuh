@@ -55,6 +55,22 @@ __device__ __noinline__ int countdown(int n) { return n == 0 ? 0 : countdown(n -
 
 __global__ void fill(int* out) { out[threadIdx.x] = 1; }
 
+__global__ void store_box(const __grid_constant__ CUtensorMap map) {
+  __shared__ alignas(128) int box[128];
+  box[threadIdx.x] = 1;
+  fence_proxy_async();
+  __syncthreads();
+  if (threadIdx.x == 0) tma_store_2d(&map, box, 0, 0), bulk_commit(), bulk_wait<0>();
+}
+
+__device__ inline void tensormap_replace_address(CUtensorMap* map, const void* address) {
+  asm volatile("tensormap.replace.tile.global_address.b1024.b64 [%0], %1;" ::"l"(map), "l"(address) : "memory");
+}
+
+__device__ inline void fence_tensormap_release() {
+  asm volatile("fence.proxy.tensormap::generic.release.gpu;" ::: "memory");
+}
+
 __device__ inline void tcgen05_sync_threads() {
   tcgen05_fence_before_thread_sync();
   __syncthreads();
@@ -77,6 +93,11 @@ __device__ inline void tcgen05_sync_threads() {
   for (int i = t; i < 1024; i += 128) tile[i] = 0;      \
   fence_proxy_async();                                  \
   __syncthreads();
+
+#define WGMMA_OPERANDS                                            \
+  const uint64_t a = wgmma_descriptor(tile, 128, 256), b = a;     \
+  float d[64] = {};                                               \
+  wgmma_pin(d);
 
 #define ALLOCATE_TENSOR_MEMORY                                                   \
   if (t < 32) tcgen05_alloc(slot, 32);                                           \

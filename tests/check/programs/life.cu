@@ -87,7 +87,8 @@ static void managed() {
   add_to_total<<<1, 1>>>(1);
   add<<<1, 1>>>(&total, 100);
   cudaDeviceSynchronize();
-  printf("%d %d %d\n", *sum, total, cudaFree(sum));
+  printf("%d %d ", *sum, total);
+  printf("%d\n", cudaFree(sum));
 }
 
 static void entry_points() {

@@ -7,6 +7,7 @@ from shmoo.check.runtime.calls import ApiError, CallTable, Code, Needs
 from shmoo.check.runtime.host_memory import Mirror, Origin
 from shmoo.check.runtime.state import Runtime
 from shmoo.emulator.errors import OutOfMemory
+from shmoo.emulator.memory import align_up
 
 calls = CallTable()
 
@@ -36,7 +37,7 @@ def allocate(runtime: Runtime, out: int, size: int, stream: int = 0) -> None:
 
 @calls("cudaMallocPitch")
 def allocate_pitched(runtime: Runtime, out: int, pitch_out: int, width: int, height: int) -> None:
-    pitch = -(-width // _PITCH_ALIGNMENT) * _PITCH_ALIGNMENT
+    pitch = align_up(width, _PITCH_ALIGNMENT)
     allocate(runtime, out, pitch * height)
     runtime.store(pitch_out, "Q", pitch)
 
@@ -94,8 +95,7 @@ def free_pinned(runtime: Runtime, address: int) -> None:
 
 @calls("cudaMemGetInfo", "cuMemGetInfo_v2")
 def memory_info(runtime: Runtime, free_out: int, total_out: int) -> None:
-    total = runtime.session.memory_limit
-    for out, value in ((free_out, max(0, total - runtime.context.device.memory.used)), (total_out, total)):
+    for out, value in ((free_out, _room(runtime)), (total_out, runtime.session.memory_limit)):
         if out:
             runtime.store(out, "Q", value)
 
@@ -119,6 +119,10 @@ def advise(runtime: Runtime, address: int, size: int) -> None:
         raise ApiError(Code.INVALID_VALUE, f"{size} bytes at {address:#x} are not all in managed memory")
 
 
+def _room(runtime: Runtime) -> int:
+    return max(0, runtime.session.memory_limit - runtime.context.device.memory.used)
+
+
 def _provenance(runtime: Runtime) -> dict[str, Any]:
     return {"label": f"a {runtime.call_name} allocation", "location": runtime.call_site()}
 
@@ -133,15 +137,14 @@ def _allocate_in_host(runtime: Runtime, out: int, size: int, origin: Origin) -> 
     runtime.store(out, "Q", 0)
     if not size:
         return
-    room = runtime.session.memory_limit - runtime.context.device.memory.used
-    if size > room or not (address := runtime.host.map(size)):
+    if size > _room(runtime) or not (address := runtime.host.map(size)):
         raise _out_of_memory(runtime, size)
     _mirror(runtime, address, size, origin)
     runtime.store(out, "Q", address)
 
 
 def _mirror(runtime: Runtime, address: int, size: int, origin: Origin) -> None:
-    if size > runtime.session.memory_limit:
+    if size > _room(runtime):
         raise _out_of_memory(runtime, size)
     memory = runtime.context.device.memory
     region = memory.find(

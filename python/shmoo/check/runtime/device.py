@@ -2,7 +2,7 @@
 
 from shmoo.check.runtime.calls import ApiError, CallTable, Code, Needs
 from shmoo.check.runtime.kernels import share_managed_variables
-from shmoo.check.runtime.properties import CHIPS, DEFAULT_LIMITS, LAST_ATTRIBUTE, attributes
+from shmoo.check.runtime.properties import DEFAULT_LIMITS, LAST_ATTRIBUTE, attributes
 from shmoo.check.runtime.state import Context, Runtime
 from shmoo.toolchains.cuda_errors import UNRECOGNISED, ErrorText, error_texts
 
@@ -68,13 +68,13 @@ def get_attribute(runtime: Runtime, out: int, attribute: int, device: int) -> No
     require_device(runtime, device)
     if not 1 <= attribute <= LAST_ATTRIBUTE:
         raise ApiError(Code.INVALID_VALUE, f"{attribute} is not a device attribute")
-    runtime.store(out, "i", attributes(CHIPS[runtime.session.program.arch]).get(attribute, 0))
+    runtime.store(out, "i", attributes(runtime.session.program.arch).get(attribute, 0))
 
 
 @calls("cuDeviceGetName", needs=Needs.NOTHING)
 def get_name(runtime: Runtime, out: int, size: int, device: int) -> None:
     require_device(runtime, device)
-    name = CHIPS[runtime.session.program.arch].name.encode()[: max(size - 1, 0)]
+    name = f"shmoo emulator ({runtime.session.program.arch})".encode()[: max(size - 1, 0)]
     runtime.store(out, f"{len(name) + 1}s", name)
 
 

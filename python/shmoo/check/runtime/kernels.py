@@ -10,7 +10,9 @@ from shmoo.check.runtime import properties
 from shmoo.check.runtime.calls import ApiError, CallTable, Code, Needs
 from shmoo.check.runtime.host_memory import Origin
 from shmoo.check.runtime.state import KernelSettings, Runtime, Symbol
-from shmoo.emulator.memory import Region
+from shmoo.emulator.lanes import WARP_SIZE
+from shmoo.emulator.limits import Dim3, Limits
+from shmoo.emulator.memory import Region, align_up
 from shmoo.emulator.module import Kernel
 
 calls = CallTable()
@@ -39,38 +41,37 @@ class Function:
     kernel: Kernel
     usage: Usage
     settings: KernelSettings
+    limits: Limits
 
     @property
     def warps_by_registers(self) -> int:
         """How many of its warps an SM has registers for."""
-        per_warp = _round_up(max(self.usage.registers, 1) * properties.WARP_SIZE, _REGISTER_GRANULE)
-        return properties.REGISTERS_PER_SM // _REGISTER_FILES // per_warp * _REGISTER_FILES
+        per_warp = align_up(max(self.usage.registers, 1) * WARP_SIZE, _REGISTER_GRANULE)
+        return self.limits.registers_per_sm // _REGISTER_FILES // per_warp * _REGISTER_FILES
 
     @property
     def declared_threads(self) -> int:
         """The largest block that its launch bounds allow."""
-        return min(self.kernel.max_threads or properties.MAX_THREADS, properties.MAX_THREADS)
+        return min(
+            self.kernel.max_threads or self.limits.max_threads_per_block, self.limits.max_threads_per_block
+        )
 
     @property
-    def required_cluster(self) -> tuple[int, ...] | None:
-        chosen = tuple(self.settings.cluster) if all(self.settings.cluster) else None
-        return self.kernel.required_cluster or chosen
+    def required_cluster(self) -> Dim3 | None:
+        x, y, z = self.settings.cluster
+        return self.kernel.required_cluster or ((x, y, z) if x and y and z else None)
 
     @property
     def largest_cluster(self) -> int:
-        return properties.MAX_CLUSTER if self.settings.large_clusters else properties.PORTABLE_CLUSTER
+        return self.limits.max_cluster_size if self.settings.large_clusters else properties.PORTABLE_CLUSTER
 
     def blocks_per_sm(self, threads: int, dynamic_shared: int) -> int:
-        if threads > properties.MAX_THREADS or dynamic_shared > self.settings.dynamic_shared_limit:
+        if threads > self.limits.max_threads_per_block or dynamic_shared > self.settings.dynamic_shared_limit:
             return 0
-        warps = math.ceil(max(threads, 1) / properties.WARP_SIZE)
-        shared = self.kernel.static_shared + dynamic_shared + properties.RESERVED_SHARED
-        return min(
-            properties.BLOCKS_PER_SM,
-            properties.THREADS_PER_SM // properties.WARP_SIZE // warps,
-            self.warps_by_registers // warps,
-            properties.SHARED_PER_SM // _round_up(shared, _SHARED_GRANULE),
-        )
+        threads = max(threads, 1)
+        shared = align_up(self.kernel.static_shared + dynamic_shared, _SHARED_GRANULE)
+        by_registers = self.warps_by_registers // math.ceil(threads / WARP_SIZE)
+        return min(by_registers, self.limits.blocks_per_sm(threads, shared))
 
 
 def function(runtime: Runtime, stub: int) -> Function:
@@ -82,7 +83,8 @@ def function(runtime: Runtime, stub: int) -> Function:
         why = f"{symbol.name} was not compiled for {runtime.session.program.arch}"
         raise ApiError(Code.INVALID_DEVICE_FUNCTION, why)
     default = KernelSettings(dynamic_shared_limit=properties.DEFAULT_SHARED - kernel.static_shared)
-    return Function(kernel, runtime.usage(symbol), runtime.context.settings.setdefault(symbol, default))
+    settings = runtime.context.settings.setdefault(symbol, default)
+    return Function(kernel, runtime.usage(symbol), settings, runtime.context.device.limits)
 
 
 def variable_region(runtime: Runtime, address: int) -> Region:
@@ -151,11 +153,13 @@ def set_attribute(runtime: Runtime, stub: int, attribute: int, value: int) -> No
     match attribute:
         case _Attribute.MAX_DYNAMIC_SHARED:
             what = f"dynamic shared memory, beside {static} static bytes,"
-            settings.dynamic_shared_limit = _in_range(what, value, 0, properties.OPT_IN_SHARED - static)
+            settings.dynamic_shared_limit = _in_range(
+                what, value, 0, target.limits.max_shared_per_block - static
+            )
         case _Attribute.CARVEOUT:
             settings.carveout = _in_range("the carve-out", value, -1, 100)
         case _Attribute.CLUSTER_WIDTH | _Attribute.CLUSTER_HEIGHT | _Attribute.CLUSTER_DEPTH:
-            size = _in_range("a cluster dimension", value, 0, properties.MAX_CLUSTER)
+            size = _in_range("a cluster dimension", value, 0, target.limits.max_cluster_size)
             settings.cluster[attribute - _Attribute.CLUSTER_WIDTH] = size
         case _Attribute.LARGE_CLUSTERS:
             settings.large_clusters = bool(value)
@@ -171,7 +175,7 @@ def get_attributes(runtime: Runtime, out: int, stub: int) -> None:
     settings, cluster = target.settings, target.required_cluster
     version = properties.CHIPS[runtime.session.program.arch].major * 10
     sizes = (target.kernel.static_shared, 0, target.usage.local_bytes)
-    threads = min(target.declared_threads, target.warps_by_registers * properties.WARP_SIZE)
+    threads = min(target.declared_threads, target.warps_by_registers * WARP_SIZE)
     code = (threads, target.usage.registers, version, version, 0)
     shared = (settings.dynamic_shared_limit, settings.carveout)
     clusters = (bool(cluster), *(cluster or (0, 0, 0)), settings.cluster_policy, settings.large_clusters)
@@ -195,7 +199,3 @@ def _in_range(what: str, value: int, least: int, most: int) -> int:
     if not least <= value <= most:
         raise ApiError(Code.INVALID_VALUE, f"{what} must be from {least} to {most}, not {value}")
     return value
-
-
-def _round_up(value: int, granule: int) -> int:
-    return -(-value // granule) * granule

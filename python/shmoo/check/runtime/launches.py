@@ -13,6 +13,7 @@ from shmoo.emulator.device import LaunchConfig, LaunchResult, Status
 from shmoo.emulator.errors import InvalidLaunch
 from shmoo.emulator.findings import Finding, Label
 from shmoo.emulator.kinds import Kind, Severity
+from shmoo.emulator.lanes import WARP_SIZE
 from shmoo.emulator.module import Kernel
 from shmoo.model import Outcome
 from shmoo.toolchains.cuda_errors import error_name
@@ -38,7 +39,7 @@ def launch(runtime: Runtime, stub: int, description: int, arguments: int) -> Non
     request = _read_launch(runtime, description, target)
     runtime.stream(request.stream)
     try:
-        _require_launchable(runtime, target, request.config)
+        _require_launchable(target, request.config)
         if not runtime.pending_error:
             _run(runtime, target.kernel, request, _read_arguments(runtime, target.kernel, arguments))
     except InvalidLaunch as error:
@@ -56,7 +57,7 @@ def active_clusters(runtime: Runtime, out: int, stub: int, description: int) -> 
         raise ApiError(
             Code.INVALID_CLUSTER_SIZE, f"it needs a cluster of 1 to {target.largest_cluster} blocks"
         )
-    runtime.store(out, "i", _resident_blocks(runtime, target, config) // math.prod(config.cluster))
+    runtime.store(out, "i", _resident_blocks(target, config) // math.prod(config.cluster))
 
 
 def _read_launch(runtime: Runtime, address: int, target: Function) -> _Launch:
@@ -102,7 +103,7 @@ def _record_findings(runtime: Runtime, request: _Launch, result: LaunchResult) -
     for finding in result.findings:
         labels = list(finding.labels)
         if runtime.session.locator.is_in_a_library(finding):
-            labels.append(_launch_site(runtime, request, "launched from here"))
+            labels.insert(0, _launch_site(runtime, request, "the kernel is launched from here"))
         runtime.session.findings.add(replace(finding, labels=labels))
 
 
@@ -121,16 +122,14 @@ def _refused(runtime: Runtime, request: _Launch, error: ApiError) -> ApiError:
     return ApiError(error.code, str(error), finding=finding)
 
 
-def _require_launchable(runtime: Runtime, target: Function, config: LaunchConfig) -> None:
-    _require_shape("grid", config.grid, properties.MAX_GRID)
-    _require_shape("block", config.block, properties.MAX_BLOCK)
+def _require_launchable(target: Function, config: LaunchConfig) -> None:
+    _require_shape("grid", config.grid, target.limits.max_grid)
+    _require_shape("block", config.block, target.limits.max_block)
     _require_threads(target, config)
     _require_shared_memory(target, config.dynamic_shared)
     if config.cluster:
         _require_cluster(target, config.grid, config.cluster)
-    if config.cooperative and math.prod(config.grid) > (
-        resident := _resident_blocks(runtime, target, config)
-    ):
+    if config.cooperative and math.prod(config.grid) > (resident := _resident_blocks(target, config)):
         why = (
             f"a cooperative grid of {math.prod(config.grid)} blocks must be resident at once; {resident} fit"
         )
@@ -147,12 +146,14 @@ def _require_threads(target: Function, config: LaunchConfig) -> None:
     threads = math.prod(config.block)
     if threads > target.declared_threads:
         limit = (
-            "its launch bounds allow" if target.declared_threads < properties.MAX_THREADS else "the most is"
+            "its launch bounds allow"
+            if target.declared_threads < target.limits.max_threads_per_block
+            else "the most is"
         )
         raise ApiError(
             Code.INVALID_VALUE, f"a block has {threads} threads; {limit} {target.declared_threads}"
         )
-    if threads > (most := target.warps_by_registers * properties.WARP_SIZE):
+    if threads > (most := target.warps_by_registers * WARP_SIZE):
         why = (
             f"at {target.usage.registers} registers a thread, a block can have {most} threads, not {threads}"
         )
@@ -163,10 +164,10 @@ def _require_shared_memory(target: Function, size: int) -> None:
     limit, static = target.settings.dynamic_shared_limit, target.kernel.static_shared
     if size <= limit:
         return
-    if size + static <= properties.OPT_IN_SHARED:
+    if size + static <= target.limits.max_shared_per_block:
         fix = f"first call cudaFuncSetAttribute(kernel, cudaFuncAttributeMaxDynamicSharedMemorySize, {size})"
     else:
-        fix = f"use less: a block has {properties.OPT_IN_SHARED} bytes at most, and {static} are static"
+        fix = f"use at most {target.limits.max_shared_per_block - static} bytes"
     why = f"it asks for {size} bytes of dynamic shared memory, and the kernel's limit is {limit}"
     raise ApiError(Code.INVALID_VALUE, why, fix)
 
@@ -177,7 +178,7 @@ def _require_cluster(target: Function, grid: tuple[int, ...], cluster: tuple[int
         why = f"the cluster is {cluster}, and the kernel requires {target.required_cluster}"
     elif not 1 <= math.prod(cluster) <= target.largest_cluster:
         why = f"the cluster is {cluster}, and must have 1 to {target.largest_cluster} blocks"
-        if properties.PORTABLE_CLUSTER < math.prod(cluster) <= properties.MAX_CLUSTER:
+        if properties.PORTABLE_CLUSTER < math.prod(cluster) <= target.limits.max_cluster_size:
             fix = "first call cudaFuncSetAttribute(kernel, cudaFuncAttributeNonPortableClusterSizeAllowed, 1)"
     elif any(blocks % size for blocks, size in zip(grid, cluster, strict=True)):
         why = f"the grid {grid} is not a whole number of clusters {cluster}"
@@ -186,6 +187,5 @@ def _require_cluster(target: Function, grid: tuple[int, ...], cluster: tuple[int
     raise ApiError(Code.INVALID_CLUSTER_SIZE, why, fix)
 
 
-def _resident_blocks(runtime: Runtime, target: Function, config: LaunchConfig) -> int:
-    multiprocessors = properties.CHIPS[runtime.session.program.arch].multiprocessors
-    return multiprocessors * target.blocks_per_sm(math.prod(config.block), config.dynamic_shared)
+def _resident_blocks(target: Function, config: LaunchConfig) -> int:
+    return target.limits.sm_count * target.blocks_per_sm(math.prod(config.block), config.dynamic_shared)

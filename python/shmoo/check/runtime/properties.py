@@ -4,33 +4,20 @@ from enum import IntEnum
 from typing import NamedTuple
 
 from shmoo.check.arch import BLACKWELL, HOPPER
+from shmoo.emulator.lanes import WARP_SIZE
+from shmoo.emulator.limits import RESERVED_SHARED, Limits
 
-WARP_SIZE = 32
-MAX_THREADS = 1024
-MAX_BLOCK = (1024, 1024, 64)
-MAX_GRID = (2**31 - 1, 65535, 65535)
-DEFAULT_SHARED = 48 << 10
-OPT_IN_SHARED = 227 << 10
-RESERVED_SHARED = 1 << 10
-SHARED_PER_SM = 228 << 10
-REGISTERS_PER_SM = 64 << 10
-THREADS_PER_SM = 2048
-BLOCKS_PER_SM = 32
-PORTABLE_CLUSTER, MAX_CLUSTER = 8, 16
+DEFAULT_SHARED = 48 << 10  # more takes cudaFuncSetAttribute
+PORTABLE_CLUSTER = 8
 LAST_ATTRIBUTE = 147
 
 
 class Chip(NamedTuple):
-    name: str
     major: int
-    multiprocessors: int
     l2_bytes: int
 
 
-CHIPS = {
-    HOPPER: Chip("shmoo emulator (sm_90a)", 9, 132, 50 << 20),
-    BLACKWELL: Chip("shmoo emulator (sm_100a)", 10, 148, 126 << 20),
-}
+CHIPS = {HOPPER: Chip(9, 50 << 20), BLACKWELL: Chip(10, 126 << 20)}
 
 
 class Limit(IntEnum):
@@ -54,27 +41,28 @@ DEFAULT_LIMITS: dict[int, int] = {
 }
 
 
-def attributes(chip: Chip) -> dict[int, int]:
+def attributes(arch: str) -> dict[int, int]:
     """By cudaDeviceAttr. The rest are 0: they count things that the emulator lacks, such as textures."""
+    chip, limits = CHIPS[arch], Limits.of(arch)
     return {
-        1: MAX_THREADS,
-        **dict(enumerate(MAX_BLOCK, 2)),
-        **dict(enumerate(MAX_GRID, 5)),
+        1: limits.max_threads_per_block,
+        **dict(enumerate(limits.max_block, 2)),
+        **dict(enumerate(limits.max_grid, 5)),
         8: DEFAULT_SHARED,
         9: 64 << 10,  # TotalConstantMemory
         10: WARP_SIZE,
         11: 2**31 - 1,  # MaxPitch
-        12: REGISTERS_PER_SM,  # MaxRegistersPerBlock
+        12: limits.registers_per_sm,  # MaxRegistersPerBlock
         13: 1_980_000,  # ClockRate, kHz
         14: 512,  # TextureAlignment
         15: 1,  # GpuOverlap
-        16: chip.multiprocessors,
+        16: limits.sm_count,
         19: 1,  # CanMapHostMemory
         32: 1,  # EccEnabled
         36: 2_619_000,  # MemoryClockRate, kHz
         37: 5120,  # GlobalMemoryBusWidth
         38: chip.l2_bytes,
-        39: THREADS_PER_SM,
+        39: limits.max_threads_per_sm,
         40: 3,  # AsyncEngineCount
         41: 1,  # UnifiedAddressing
         51: 32,  # TexturePitchAlignment
@@ -82,17 +70,17 @@ def attributes(chip: Chip) -> dict[int, int]:
         78: 1,  # StreamPrioritiesSupported
         79: 1,  # GlobalL1CacheSupported
         80: 1,  # LocalL1CacheSupported
-        81: SHARED_PER_SM,
-        82: REGISTERS_PER_SM,
+        81: limits.max_shared_per_sm,
+        82: limits.registers_per_sm,
         83: 1,  # ManagedMemory
         87: 2,  # SingleToDoublePrecisionPerfRatio
         89: 1,  # ConcurrentManagedAccess
         90: 1,  # ComputePreemptionSupported
         91: 1,  # CanUseHostPointerForRegisteredMem
         95: 1,  # CooperativeLaunch
-        97: OPT_IN_SHARED,
+        97: limits.max_shared_per_block,
         99: 1,  # HostRegisterSupported
-        106: BLOCKS_PER_SM,
+        106: limits.max_blocks_per_sm,
         108: 32_768_000,  # MaxPersistingL2CacheSize
         109: 128 << 20,  # MaxAccessPolicyWindowSize
         111: RESERVED_SHARED,
