@@ -42,12 +42,14 @@
         ln -s /usr/bin/micromamba micromamba
         sh ${self}/docker/install-environment.sh /tmp/packages /opt/shmoo
 
-        cp -R ${self} /tmp/source
+        # The store's read-only modes must not reach the wheel. Nix's sandbox refuses the ACL calls of `cp -R`.
+        /opt/shmoo/bin/python -c 'import shutil; shutil.copytree("${self}", "/tmp/source", copy_function=shutil.copyfile)'
         chmod -R u+w /tmp/source
         export CMAKE_BUILD_PARALLEL_LEVEL=$NIX_BUILD_CORES
         sh ${self}/docker/build-wheel.sh /opt/shmoo /tmp/source "$out"
         /opt/shmoo/bin/python -m zipfile --extract "$out"/*.whl /tmp/wheel
-        cp -R /tmp/wheel/shmoo/bin "$out/bin"
+        mkdir "$out/bin"
+        cp /tmp/wheel/shmoo/bin/* "$out/bin"
         chmod +x "$out"/bin/*
       '';
 

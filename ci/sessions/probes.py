@@ -17,7 +17,7 @@ from shmoo.files import ensure_writable
 from shmoo.toolchains.cache import CACHE_VARIABLE, cache_dir
 from shmoo.toolchains.toolkit import TOOLKIT_VARIABLE
 
-_FILE_OPTIONS = ("--json", "--junit", "--html")
+_FILE_OPTIONS = ("--json", "--junit", "--html", "--markdown", "--csv")
 _FORWARDED = ("SHMOO_", "TT_", "CUDA_VISIBLE_DEVICES", "NO_COLOR", "COLUMNS", "TERM")
 
 
