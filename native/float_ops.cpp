@@ -20,7 +20,7 @@ namespace py = pybind11;
 namespace {
 
 enum class Operator { convert, integral, negate, absolute, add, sub, mul, fma, div, rcp, sqrt, min, max };
-enum class Rounding { rn, rna, rz, rm, rp };
+enum class Rounding { rn, rz, rm, rp };
 enum class Clamp { none, relu, sat };
 
 constexpr int kMaxElements = 64;  // a warp of packed pairs
@@ -28,6 +28,7 @@ constexpr int kDoubleFraction = 52;
 constexpr int kDoubleBias = 1023;
 constexpr uint64_t kDoubleInfinity = 0x7ffull << kDoubleFraction;
 constexpr uint64_t kDoubleQuiet = 1ull << (kDoubleFraction - 1);
+constexpr uint64_t kDoubleInvalid = 1ull << 63 | kDoubleInfinity | kDoubleQuiet;
 
 using Values = std::array<double, kMaxElements>;
 
@@ -55,7 +56,9 @@ struct Format {
   int bias() const { return static_cast<int>(ones(exponent_bits - 1)); }
   int dropped_bits() const { return kDoubleFraction - fraction_bits; }
   bool is_double() const { return size == sizeof(double); }
-  double smallest_normal() const { return from_bits(uint64_t(kDoubleBias + 1 - bias()) << kDoubleFraction); }
+  double smallest_subnormal() const {
+    return from_bits(uint64_t(kDoubleBias + 1 - bias() - fraction_bits) << kDoubleFraction);
+  }
 
   double decode(uint64_t code, bool flush) const {
     const uint64_t sign = (code >> sign_position() & 1) << 63;
@@ -64,7 +67,7 @@ struct Format {
     if (magnitude >> fraction_bits) {
       return from_bits(sign | ((magnitude << dropped_bits()) + (uint64_t(kDoubleBias - bias()) << kDoubleFraction)));
     }
-    const double subnormal = flush ? 0.0 : magnitude * (smallest_normal() / (1ull << fraction_bits));
+    const double subnormal = flush ? 0.0 : magnitude * smallest_subnormal();
     return from_bits(sign | bits_of(subnormal));
   }
 };
@@ -75,7 +78,6 @@ uint64_t shift_right_rounded(uint64_t significand, int shift, Rounding rounding,
   const uint64_t half = 1ull << (shift - 1);
   uint64_t increment = rounds_outward(rounding, negative) ? ones(shift) : 0;
   if (rounding == Rounding::rn) increment = half - 1 + (significand >> shift & 1);
-  if (rounding == Rounding::rna) increment = half;
   return (significand + increment) >> shift;
 }
 
@@ -143,6 +145,7 @@ struct Operation {
       const HostRounding scope(result.is_double() && op != Operator::integral ? rounding : Rounding::rn);
       compute(in[0], in[1], in[2], count, out);
     }
+    if (keep_payload) propagate_nans(in, count, out);
     return store(out, count);
   }
 
@@ -180,6 +183,18 @@ struct Operation {
       case Operator::sqrt: return each([&](int i) { return std::sqrt(a[i]); });
       case Operator::min:
       case Operator::max: return each([&](int i) { return extreme(a[i], b[i]); });
+    }
+  }
+
+  // Of several NaN operands, Hopper hands on the second, else the third; a division hands on the first.
+  void propagate_nans(const std::array<Values, 3>& in, int count, Values& out) const {
+    const std::array<size_t, 3> weakest_first = op == Operator::div ? std::array<size_t, 3>{2, 1, 0} : std::array<size_t, 3>{0, 2, 1};
+    for (int i = 0; i < count; ++i) {
+      if (!std::isnan(out[i])) continue;
+      out[i] = from_bits(kDoubleInvalid);
+      for (size_t operand : weakest_first) {
+        if (operand < sources.size() && std::isnan(in[operand][i])) out[i] = in[operand][i];
+      }
     }
   }
 
@@ -225,8 +240,7 @@ struct Operation {
     if (result.is_double()) return bits;
     uint64_t code = round_magnitude(bits & ones(63), negative);
     if (code > result.largest) {
-      const bool nearest = rounding == Rounding::rn || rounding == Rounding::rna;
-      const bool infinite = std::isinf(value) || nearest || rounds_outward(rounding, negative);
+      const bool infinite = std::isinf(value) || rounding == Rounding::rn || rounds_outward(rounding, negative);
       code = result.largest + (infinite && !finite);
     }
     return sign | code;
@@ -240,8 +254,11 @@ struct Operation {
     if (magnitude == 0) return 0;
     const int deficit = 1 + kDoubleBias - result.bias() - static_cast<int>(magnitude >> kDoubleFraction);
     const uint64_t significand = (magnitude & ones(kDoubleFraction)) | 1ull << kDoubleFraction;
-    const uint64_t code = shift_right_rounded(significand, std::min(result.dropped_bits() + deficit, 62), rounding, negative);
-    return flush_result && !(code >> result.fraction_bits) ? 0 : code;
+    if (flush_result) {  // only what rounds up to a normal number at full precision survives
+      const uint64_t rounded = shift_right_rounded(significand, result.dropped_bits(), rounding, negative);
+      return deficit == 1 && rounded >> (result.fraction_bits + 1) ? 1ull << result.fraction_bits : 0;
+    }
+    return shift_right_rounded(significand, std::min(result.dropped_bits() + deficit, 62), rounding, negative);
   }
 };
 
@@ -264,7 +281,6 @@ PYBIND11_MODULE(_float_ops, module) {
       .value("max", Operator::max);
   py::enum_<Rounding>(module, "Rounding")
       .value("rn", Rounding::rn)
-      .value("rna", Rounding::rna)
       .value("rz", Rounding::rz)
       .value("rm", Rounding::rm)
       .value("rp", Rounding::rp);

@@ -6,7 +6,7 @@ from collections.abc import Iterable, Iterator
 from itertools import chain
 
 from shmoo.conformance.case import Case, Family
-from shmoo.conformance.families.scalar import approximate, floating, integer, programs, warp
+from shmoo.conformance.families.scalar import approximate, contraction, floating, integer, programs, warp
 from shmoo.conformance.families.scalar.form import Form, build_case, draw_sources
 from shmoo.conformance.rng import Rng
 
@@ -33,8 +33,8 @@ FAMILIES = (
     ),
     Family(
         "contraction",
-        "fusing of multiplications and additions",
-        lambda seed: _cases(floating.contractions(), seed),
+        "multiplications that the assembler fuses into additions",
+        lambda seed: contraction.cases(seed, THREADS, _PORTABLE),
     ),
     Family("comparison", "comparison and selection", lambda seed: _cases(floating.comparisons(), seed)),
     Family("conversion", "conversions between all types", lambda seed: _cases(floating.conversions(), seed)),

@@ -109,32 +109,6 @@ def _conversion_modifiers(result: str, source: str) -> str:
     return (ROUND if width(result) <= width(source) else "") + flush + clamp
 
 
-def contractions() -> Iterator[Form]:
-    """A multiplication and an addition that name no rounding mode, which the assembler may fuse."""
-    patterns = (
-        "mul.T %f, %a, %b; {add|sub}.T %d, {%f, %c|%c, %f}; mov.B %f, %e;",
-        "mul.T %f, %a, %b; add.T %d, %f, %c;",
-        "mul.T %f, %a, %b; add.T %d, %f, %c; sub.T %f, %e, %f;",
-        "mul.T %f, %a, %b; add.T %d, %f, %c; mul.T %f, %f, %e;",
-        "mul.T %f, %a, %b; mul.T %d, %c, %e; {add|sub}.T %d, {%f, %d|%d, %f}; mov.B %f, %e;",
-        "mul.T %f, %a, %b; mul.T %d, %c, %e; add.T %d, {%f, %d|%d, %f};",
-        "mul.T %f, %a, %b; {neg.T|abs.T|mov.B} %f, %f; add.T %d, %f, %c; mov.B %f, %e;",
-        "mul.T %f, %a, %b; add.T %d, %f, %f; mov.B %f, %e;",
-        "mul.rn.T %f, %a, %b; add.T %d, %f, %c; mov.B %f, %e;",
-        "mul.T %f, %a, %b; add.rn.T %d, %f, %c; mov.B %f, %e;",
-        "mul.T %f, %a, %b; mov.B %d, %e; @%g add.T %d, %f, %c; mov.B %f, %e;",
-        "mul.T %f, %a, %b; @%g ret; add.T %d, %f, %c; mov.B %f, %e;",
-        "mul.T %f, %a, %b; bar.sync 0; add.T %d, %f, %c; mov.B %f, %e;",
-        "mov.B %f, %e; @%g mul.T %f, %a, %b; add.T %d, %f, %c; mov.B %f, %e;",
-    )
-    for kind in ("f32", "f64", "f16", "f16x2", "bf16", "bf16x2"):
-        for pattern in patterns if kind in ("f32", "f64", "f16") else patterns[:1]:
-            for body in spellings(pattern.replace("T", kind).replace("B", f"b{width(kind)}")):
-                yield Form(body, dict.fromkeys("df", kind), {**dict.fromkeys("abce", kind), "g": "pred"})
-    for body in spellings("mul{|.ftz|.sat}.f32 %d, %a, %b; add{|.ftz|.sat}.f32 %d, %d, %c;"):
-        yield Form(body, {"d": "f32"}, dict.fromkeys("abc", "f32"))
-
-
 def blackwell() -> Iterator[Form]:
     yield from forms(f"{{add|sub|mul}}{ANY_ROUND}{{|.ftz}}.f32x2", "T", "T", "T")
     yield from forms(f"fma{ROUND}{{|.ftz}}.f32x2", "T", "T", "T", "T")

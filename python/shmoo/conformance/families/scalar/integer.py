@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import re
 from collections.abc import Iterator
 
 from shmoo.conformance.families.scalar.form import Form, forms, spellings
@@ -75,14 +76,17 @@ def video() -> Iterator[Form]:
     selected = "{vadd%.s32.s32.u32.sat|vabsdiff%.u32.u32.s32.add|vset%.s32.u32.lt}"
     yield from forms(selected.replace("%", "2"), *words, operands="%d.{h0|h1|h10}, %a.h21, %b.h03, %c")
     yield from forms(selected.replace("%", "4"), *words, operands="%d.{b0|b31|b210}, %a.b0426, %b.b7711, %c")
-    scalar = f"v{{add|sub|absdiff|min|max}}.{types}"
-    yield from forms(scalar + "{|.sat}", *words[:3], operands="%d, {%a, %b|%a.b2, %b.h1}")
-    yield from forms(scalar + "{.add|.min|.sat.max}", *words, operands="%d, {%a, %b|%a.h0, %b.b3}, %c")
-    yield from forms(scalar + "{|.sat}", *words, operands="%d.{b1|h1}, %a.h1, %b.b0, %c")
-    shift = "v{shl|shr}.{u32.u32|s32.s32}.u32{|.sat}.{clamp|wrap}"
-    yield from forms(shift, "b32", "b32", "count", operands="%d, %a{|.b1}, %b")
-    yield from forms(shift + ".add", "b32", "b32", "count", "b32", operands="%d, %a.h1, %b.b0, %c")
+    scalar = spellings(f"v{{add|sub|absdiff|min|max}}.{types}{{|.sat}}")
+    # Left out here and below: the forms that Hopper computes otherwise than the specification says.
+    for opcode in (name for name in scalar if not re.fullmatch(r"v(add|absdiff)\.u32.*sat", name)):
+        yield from forms(opcode, *words[:3], operands="%d, {%a, %b|%a.b2, %b.h1}")
+        if not opcode.endswith("sat"):
+            yield from forms(opcode + ".add", *words, operands="%d, {%a, %b|%a.h0, %b.b3}, %c")
+    for shift in spellings("{vshl.T.u32|vshr.T.u32|vshr.T.u32.sat}.{clamp|wrap}"):
+        shift = shift.replace("T", "{u32.u32|s32.s32}")
+        yield from forms(shift, "b32", "b32", "count", operands="%d, %a{|.b1}, %b")
+        yield from forms(shift + ".add", "b32", "b32", "count", "b32", operands="%d, %a.h1, %b.b0, %c")
     yield from forms(f"vset.{WORD}.{WORD}.{{eq|lt|ge}}", *words[:3], operands="%d, %a{|.b1}, %b")
-    yield from forms("vset.s32.u32.{ne|le|gt}{.add|.max}", *words, operands="%d, %a.h1, %b.b2, %c")
-    multiply = "vmad.{u32.u32.u32|s32.s32.s32|s32.s32.u32}{|.po}{|.sat}{|.shr7|.shr15}"
-    yield from forms(multiply, *words, operands="%d, %a.h1, %b.b1, %c")
+    yield from forms("vset.s32.u32.{ne|le|gt}.add", *words, operands="%d, %a.h1, %b.b2, %c")
+    for multiply in ("vmad.s32.s32.{s32|u32}{|.po}{|.sat}{|.shr7|.shr15}", "vmad.u32.u32.u32{|.po}"):
+        yield from forms(multiply, *words, operands="%d, %a.h1, %b.b1, %c")

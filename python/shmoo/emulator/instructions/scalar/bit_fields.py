@@ -2,13 +2,16 @@
 
 from __future__ import annotations
 
+import operator
+from typing import Any
+
 import numpy as np
 
 from shmoo.emulator.instruction import Instruction, Run, instruction
-from shmoo.emulator.instructions.scalar.elementwise import WORDS, elementwise
+from shmoo.emulator.instructions.scalar.elementwise import WORDS, Function, bind, derived, elementwise
 from shmoo.emulator.instructions.scalar.logic import shift_limiter
 from shmoo.emulator.lanes import WARP_SIZE, Array
-from shmoo.emulator.ptx_types import raw_dtype
+from shmoo.emulator.ptx_types import PtxType
 
 _NOT_FOUND = -1
 
@@ -20,18 +23,23 @@ def _bits(values: Array) -> Array:
     )
 
 
-def _highest_bit(values: Array) -> Array:
-    return np.where(values == 0, _NOT_FOUND, 8 * values.itemsize - 1 - _bits(values)[:, ::-1].argmax(axis=1))
+def _bit_length(values: Array) -> Array:
+    """Of values that are not negative. A double holds 32 bits exactly, so its exponent is the answer."""
+    if values.itemsize == 4:
+        lengths: Array = np.frexp(values.astype(np.float64))[1]
+        return lengths
+    high, low = _bit_length((values >> 32).astype(np.uint32)), _bit_length(values.astype(np.uint32))
+    return np.where(high, high + 32, low)
 
 
-def _low_ones(counts: Array, dtype: np.dtype[np.generic]) -> Array:
-    return np.invert(np.invert(np.zeros(WARP_SIZE, dtype)) << counts.astype(dtype))
+def _low_ones(counts: Array, dtype: np.dtype[Any]) -> Array:
+    return np.invert(np.full(WARP_SIZE, -1).astype(dtype) << counts.astype(dtype))
 
 
-def _field(values: Array, starts: Array, lengths: Array) -> Array:
-    """Shifts a field to the top and back, which extends it as its dtype says."""
-    spare = 8 * values.itemsize - np.minimum(lengths, 8 * values.itemsize).astype(values.dtype)
-    return np.where(lengths == 0, values ^ values, values >> starts.astype(values.dtype) << spare >> spare)
+def _extractor(starts: Array, lengths: Array, kind: PtxType) -> Function:
+    """Shifts a field to the top and back, which extends it as its type says."""
+    down, spare = starts.astype(kind.dtype), (kind.bits - np.minimum(lengths, kind.bits)).astype(kind.dtype)
+    return lambda values: values >> down << spare >> spare
 
 
 @instruction("popc")
@@ -42,7 +50,7 @@ def decode_population(ins: Instruction) -> Run:
 @instruction("clz")
 def decode_leading_zeros(ins: Instruction) -> Run:
     kind = ins.take_type("b32", "b64")
-    return elementwise(ins, lambda a: kind.bits - 1 - _highest_bit(a), "u32", kind)
+    return elementwise(ins, lambda a: kind.bits - _bit_length(a), "u32", kind)
 
 
 @instruction("brev")
@@ -58,7 +66,7 @@ def decode_find(ins: Instruction) -> Run:
     kind, as_shift = ins.take_type(*WORDS, "u64", "s64"), ins.flag("shiftamt")
 
     def find(a: Array) -> Array:
-        found = _highest_bit(np.where(a < 0, ~a, a))
+        found = _bit_length(np.where(a < 0, ~a, a)) - 1
         return np.where(found == _NOT_FOUND, found, kind.bits - 1 - found) if as_shift else found
 
     return elementwise(ins, find, "u32", kind)
@@ -83,32 +91,33 @@ def decode_find_nth(ins: Instruction) -> Run:
 @instruction("bfe")
 def decode_extract(ins: Instruction) -> Run:
     kind = ins.take_type(*WORDS, "u64", "s64")
-    return elementwise(
-        ins, lambda a, start, length: _field(a, start & 255, length & 255), kind, kind, "u32", "u32"
-    )
+    extractor = derived(ins, lambda start, length: _extractor(start & 255, length & 255, kind), 2, 3)
+    return bind(operator.call, ins.writer(0, kind), [extractor, ins.reader(1, kind)])
 
 
 @instruction("szext")
 def decode_extend(ins: Instruction) -> Run:
     kind, limit = ins.take_type(*WORDS), shift_limiter(ins)
-    return elementwise(ins, lambda a, length: _field(a, length ^ length, limit(length)), kind, kind, "u32")
+    extractor = derived(ins, lambda length: _extractor(np.zeros_like(length), limit(length), kind), 2)
+    return bind(operator.call, ins.writer(0, kind), [extractor, ins.reader(1, kind)])
 
 
 @instruction("bfi")
 def decode_insert(ins: Instruction) -> Run:
     kind = ins.take_type("b32", "b64")
 
-    def insert(field: Array, base: Array, start: Array, length: Array) -> Array:
-        start = (start & 255).astype(kind.dtype)
-        mask = _low_ones(length & 255, kind.dtype) << start
-        return np.bitwise_or(base & ~mask, field << start & mask)
+    def inserter(starts: Array, lengths: Array) -> Function:
+        up = (starts & 255).astype(kind.dtype)
+        mask = _low_ones(lengths & 255, kind.dtype) << up
+        return lambda field, base: base ^ (base ^ field << up) & mask
 
-    return elementwise(ins, insert, kind, kind, kind, "u32", "u32")
+    readers = [derived(ins, inserter, 3, 4), ins.reader(1, kind), ins.reader(2, kind)]
+    return bind(operator.call, ins.writer(0, kind), readers)
 
 
 @instruction("bmsk")
 def decode_mask(ins: Instruction) -> Run:
     kind, limit = ins.take_type("b32"), shift_limiter(ins)
     return elementwise(
-        ins, lambda start, length: _low_ones(limit(length), raw_dtype(4)) << limit(start), kind, kind, kind
+        ins, lambda start, length: _low_ones(limit(length), kind.dtype) << limit(start), kind, kind, kind
     )

@@ -52,7 +52,7 @@ def _shuffle_sources(mode: str, offset_bytes: bytes, control_bytes: bytes) -> tu
     return frozen(np.where(in_range, sources, _LANES)), frozen(in_range)
 
 
-@instruction("shfl.sync")
+@instruction("shfl")
 def decode_shuffle(ins: Instruction) -> Run:
     mode, kind = ins.require("up", "down", "bfly", "idx"), ins.take_type("b32")
     values, offsets, controls = (ins.reader(index, kind) for index in (1, 2, 3))
@@ -65,7 +65,7 @@ def decode_shuffle(ins: Instruction) -> Run:
     return ins.with_members(4, run)
 
 
-@instruction("vote.sync")
+@instruction("vote")
 def decode_vote(ins: Instruction) -> Run:
     outcomes: dict[str, Callable[[int, int], int]] = {
         "ballot": lambda ayes, group: ayes,
@@ -96,7 +96,7 @@ def decode_match(ins: Instruction) -> Run:
     return ins.with_members(2, run)
 
 
-@instruction("redux.sync")
+@instruction("redux")
 def decode_reduce(ins: Instruction) -> Run:
     kind, operator = ins.take_type(*WORDS, "b32", "f32"), ins.require(*_REDUCTIONS)
     read, write = ins.reader(1, kind), ins.writer(0, kind)
@@ -119,7 +119,7 @@ def _float_reduction(ins: Instruction, operator: str) -> Callable[[Array], Array
     return total
 
 
-@instruction("elect.sync")
+@instruction("elect")
 def decode_elect(ins: Instruction) -> Run:
     """The specification leaves the choice open; Hopper elects the lowest lane."""
     write = pair_writer(ins, "b32")

@@ -68,29 +68,50 @@ def _float_to_integer(ins: Instruction, result: PtxType, source: PtxType) -> Fun
         values = to_integral(widen(a))
         integers: Array = np.maximum(values, float(low)).astype(result.dtype)
         fits = values < float(high + 1)
-        return integers if fits.all() else np.where(fits, integers, np.where(np.isnan(values), nan, largest))
+        if np.count_nonzero(fits) == WARP_SIZE:
+            return integers
+        return np.where(fits, integers, np.where(np.isnan(values), nan, largest))
 
     return convert
 
 
 def _float_to_float(ins: Instruction, result: PtxType, source: PtxType) -> Function:
+    if not ins.modifiers and result is source and result.bits > 16:
+        return np.asarray
+    if not ins.modifiers and (result.name, source.name) == ("f32", "bf16"):
+        return lambda a: a.astype(np.uint32) << 16
     integral, flush = ins.take(*_TO_INTEGRAL), ins.flag("ftz")
-    return floats.operation(
+    convert = floats.operation(
         "integral" if integral else "convert",
         result.name,
         [source.name],
-        rounding=integral[:2] if integral else ins.take(*floats.ROUNDINGS, "rna", default="rn"),
+        rounding=integral[:2] if integral else ins.take(*floats.ROUNDINGS, default="rn"),
         clamp=ins.take("sat", "relu", default="none"),
-        flush_sources=flush and source.name == "f32",
         flush_result=flush and result.name == "f32",
         finite=ins.flag("satfinite"),
         keep_payload="f64" in (result.name, source.name),
     )
+    if not flush or source.name != "f32" or result.name == "f16":  # Hopper ignores .ftz on the way to f16
+        return convert
+    flushed = floats.operation(
+        "convert", "f32", ["f32"], flush_sources=True
+    )  # this drops a NaN's payload too
+    return lambda a: convert(flushed(a))
 
 
 def _to_tf32(ins: Instruction, result: PtxType, source: PtxType) -> Function:
-    narrow = _float_to_float(ins, result, source)
-    return lambda a: narrow(a) << _TF32_PADDING
+    if not ins.flag("rna"):
+        narrow = _float_to_float(ins, result, source)
+        return lambda a: narrow(a) << _TF32_PADDING
+    saturates, unit = ins.flag("satfinite"), np.uint32(1 << _TF32_PADDING)
+
+    def round_away(a: Array) -> Array:
+        """Hopper does this in integer arithmetic, which shows in what becomes of a NaN."""
+        bits = a.view(np.uint32)
+        rounded = np.where(np.isfinite(a), bits + (1 << _TF32_PADDING - 1), bits) // unit * unit
+        return np.where(saturates & ~np.isfinite(rounded.view(np.float32)), rounded - unit, rounded)
+
+    return round_away
 
 
 def _nibbles(ins: Instruction, result: PtxType, source: PtxType) -> Function:
@@ -128,8 +149,9 @@ def _scales(ins: Instruction, result: PtxType, source: PtxType) -> Function:
 _SPECIAL = {"tf32": _to_tf32, "e2m1x2": _nibbles, "ue8m0x2": _scales}
 
 
-@instruction("cvt.pack.sat")
+@instruction("cvt.pack")
 def decode_pack(ins: Instruction) -> Run:
+    ins.require("sat")
     element = ins.require("u16", "s16", "u8", "s8", "u4", "s4", "u2", "s2")
     bits, signed = int(element[1:]), element[0] == "s"
     sources = [ins.take_type("s32")] * 2 + ([] if bits == 16 else [ins.take_type("b32")])

@@ -3,11 +3,12 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Sequence
-from typing import TYPE_CHECKING, TypeAlias
+from typing import TYPE_CHECKING, Any, TypeAlias
 
 from shmoo.emulator.instruction import Instruction, Reader, Run, Writer
 from shmoo.emulator.lanes import Array
-from shmoo.emulator.ptx_types import PtxType
+from shmoo.emulator.operands import broadcast
+from shmoo.emulator.ptx_types import TYPES, PtxType
 
 if TYPE_CHECKING:
     from shmoo.emulator.warp import Warp
@@ -40,6 +41,15 @@ def bind(function: Function, write: Writer, readers: Sequence[Reader]) -> Run:
         case [a, b, c]:
             return lambda warp, mask: write(warp, mask, function(a(warp), b(warp), c(warp)))
     return lambda warp, mask: write(warp, mask, function(*(read(warp) for read in readers)))
+
+
+def derived(ins: Instruction, function: Callable[..., Any], *indices: int) -> Reader:
+    """Reads a function of some 32-bit operands, computed only once if they are constant, as most shifts are."""
+    if all(ins.is_constant(index) for index in indices):
+        value = function(*(broadcast(ins.constant(index), TYPES["u32"]) for index in indices))
+        return lambda warp: value
+    readers = [ins.reader(index, "u32") for index in indices]
+    return lambda warp: function(*[read(warp) for read in readers])
 
 
 def pair_writer(ins: Instruction, first_kind: PtxType | str) -> Callable[[Warp, int, Array, Array], None]:

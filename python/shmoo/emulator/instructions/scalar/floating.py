@@ -2,13 +2,13 @@
 
 from __future__ import annotations
 
-from functools import reduce
+from functools import partial, reduce
 
 import numpy as np
 
 from shmoo.emulator import floats
 from shmoo.emulator.instruction import Instruction, Run, instruction
-from shmoo.emulator.instructions.scalar import approximate
+from shmoo.emulator.instructions.scalar import approximate, contraction
 from shmoo.emulator.instructions.scalar.elementwise import Function, elementwise
 from shmoo.emulator.lanes import Array
 from shmoo.emulator.ptx_types import PtxType
@@ -27,19 +27,20 @@ def decode_arithmetic(ins: Instruction) -> Run:
     operator = "fma" if ins.name == "mad" else ins.name
     result = ins.take_type(*FLOATS).name
     narrow = ins.take("f16", "bf16", default=result)  # mixed precision: all sources but the last
-    sources = [narrow] * (_OPERAND_COUNTS[operator] - 1) + [result]
-    flush = ins.flag("ftz")
-    function = floats.operation(
-        operator,
-        result,
-        sources,
-        rounding=ins.take(*floats.ROUNDINGS, default="rn"),
+    rounding, flush = ins.take(*floats.ROUNDINGS), ins.flag("ftz")
+    make = partial(
+        floats.operation,
+        rounding=rounding or "rn",
         clamp=ins.take("sat", "relu", default="none"),
         flush_sources=flush,
         flush_result=flush,
         keep_payload=result == "f64",
     )
-    return elementwise(ins, function, result, *sources)
+    if not rounding and operator in ("add", "sub") and contraction.is_fused(ins):
+        return contraction.fused_sum(ins, make("fma", result, [result] * 3), result)
+    sources = [narrow] * (_OPERAND_COUNTS[operator] - 1) + [result]
+    run = elementwise(ins, make(operator, result, sources), result, *sources)
+    return contraction.keeping_factors(ins, run, result) if operator == "mul" and not rounding else run
 
 
 def _decode_extreme(ins: Instruction) -> Run:

@@ -102,7 +102,11 @@ def decode_divide(ins: Instruction) -> Run:
     exact: Function = np.fmod if ins.name == "rem" else np.floor_divide
     if ins.name == "div" and kind.kind == "s":
         exact = _divide_truncating
-    return _binary(ins, lambda a, b: exact(a, b) if b.all() else np.where(b == 0, ones, exact(a, b)), kind)
+    return _binary(
+        ins,
+        lambda a, b: exact(a, b) if np.count_nonzero(b) == b.size else np.where(b == 0, ones, exact(a, b)),
+        kind,
+    )
 
 
 def _divide_truncating(a: Array, b: Array) -> Array:

@@ -2,8 +2,6 @@
 
 from __future__ import annotations
 
-from functools import reduce
-
 import numpy as np
 
 from shmoo.emulator.instruction import Instruction, Run, instruction
@@ -13,6 +11,7 @@ from shmoo.emulator.instructions.scalar.elementwise import (
     Function,
     bind,
     bind_pair,
+    derived,
     elementwise,
 )
 from shmoo.emulator.lanes import WARP_SIZE, Array
@@ -29,7 +28,7 @@ _PERMUTE_MODES = {
     "rc16": (0x1010, 0x3232, 0x1010, 0x3232),
 }
 _NIBBLE_SHIFTS = np.arange(0, 16, 4, dtype=np.uint32)
-_ROW_STARTS = 16 * np.arange(WARP_SIZE)[:, None]
+_WORD_STARTS = 4 * np.arange(WARP_SIZE)[:, None]
 
 
 @instruction(*BITWISE)
@@ -44,17 +43,27 @@ def decode_not(ins: Instruction) -> Run:
     return elementwise(ins, np.invert if ins.name == "not" else np.logical_not, kind, kind)
 
 
+def _truth_table(table: int, inputs: int) -> Function:
+    """Splits on the first input, and leaves out what a constant half makes needless."""
+    if inputs == 1:
+        return (lambda a: a ^ a, np.invert, np.asarray, lambda a: a | ~a)[table]
+    rows = 1 << inputs - 1
+    ones = (1 << rows) - 1
+    when_set, when_clear = _truth_table(table >> rows, inputs - 1), _truth_table(table & ones, inputs - 1)
+    if table & ones == 0:
+        return lambda a, *rest: a & when_set(*rest)
+    if table >> rows == ones:
+        return lambda a, *rest: a | when_clear(*rest)
+    return lambda a, *rest: a & when_set(*rest) | ~a & when_clear(*rest)
+
+
 @instruction("lop3")
 def decode_lookup(ins: Instruction) -> Run:
     ins.take_type("b32")
-    table = ins.constant(4)
-    rows = [(row >> 2, row >> 1 & 1, row & 1) for row in range(8) if table >> row & 1]
-    readers = [ins.reader(index, "b32") for index in (1, 2, 3)]
-
-    def lookup(a: Array, b: Array, c: Array) -> Array:
-        a_is, b_is, c_is = (~a, a), (~b, b), (~c, c)
-        return reduce(np.bitwise_or, [a_is[i] & b_is[j] & c_is[k] for i, j, k in rows], a ^ a)
-
+    lookup, readers = (
+        _truth_table(ins.constant(4) & 0xFF, 3),
+        [ins.reader(index, "b32") for index in (1, 2, 3)],
+    )
     combiner = ins.take("and", "or")
     if combiner is None:
         return bind(lookup, ins.writer(0, "b32"), readers)
@@ -71,11 +80,9 @@ def decode_shift(ins: Instruction) -> Run:
     """NumPy, like PTX, shifts everything out when the amount is the width or more."""
     kind = ins.take_type(*BITS, *INTEGERS)
     shift: Function = np.left_shift if ins.name == "shl" else np.right_shift
-    if ins.is_constant(2):
-        amounts = np.full(WARP_SIZE, min(ins.constant(2) & 0xFFFFFFFF, kind.bits), kind.dtype)
-        return bind(shift, ins.writer(0, kind), [ins.reader(1, kind), lambda warp: amounts])
     width = np.full(WARP_SIZE, kind.bits, np.uint32)
-    return elementwise(ins, lambda a, b: shift(a, np.minimum(b, width).astype(kind.dtype)), kind, kind, "u32")
+    amounts = derived(ins, lambda counts: np.minimum(counts, width).astype(kind.dtype), 2)
+    return bind(shift, ins.writer(0, kind), [ins.reader(1, kind), amounts])
 
 
 def shift_limiter(ins: Instruction) -> Function:
@@ -85,41 +92,34 @@ def shift_limiter(ins: Instruction) -> Function:
     return lambda counts: np.minimum(counts, 32)
 
 
-@instruction("shf.l", "shf.r")
+@instruction("shf")
 def decode_funnel_shift(ins: Instruction) -> Run:
-    limit, leftwards = shift_limiter(ins), ins.name == "shf.l"
+    limit, leftwards = shift_limiter(ins), ins.require("l", "r") == "l"
 
-    def funnel(low: Array, high: Array, counts: Array) -> Array:
+    def shifts(counts: Array) -> tuple[Array, Array]:
         down = 32 - limit(counts) if leftwards else limit(counts)
-        return np.bitwise_or(low >> down, high << 32 - down)
+        return down, 32 - down
 
     kind = ins.take_type("b32")
-    return elementwise(ins, funnel, kind, kind, kind, "u32")
+    readers = [ins.reader(1, kind), ins.reader(2, kind), derived(ins, shifts, 3)]
+    return bind(lambda low, high, by: low >> by[0] | high << by[1], ins.writer(0, kind), readers)
 
 
 @instruction("prmt")
 def decode_permute(ins: Instruction) -> Run:
     kind, mode = ins.take_type("b32"), ins.take(*_PERMUTE_MODES)
-    if mode:
-        selectors = np.array(_PERMUTE_MODES[mode], np.uint32)
-        return elementwise(
-            ins, lambda a, b, c: _permute(a, b, _places(selectors[c & 3])), kind, kind, kind, kind
-        )
-    if ins.is_constant(3):
-        places = _places(np.full(WARP_SIZE, ins.constant(3) & 0xFFFF, np.uint32))
-        return elementwise(ins, lambda a, b, _: _permute(a, b, places), kind, kind, kind, kind)
-    return elementwise(ins, lambda a, b, c: _permute(a, b, _places(c)), kind, kind, kind, kind)
+    places = derived(ins, (lambda c: _places(np.take(_PERMUTE_MODES[mode], c & 3))) if mode else _places, 3)
+    return bind(_permute, ins.writer(0, kind), [ins.reader(1, kind), ins.reader(2, kind), places])
 
 
-def _places(selectors: Array) -> Array:
-    places: Array = _ROW_STARTS + (selectors[:, None] >> _NIBBLE_SHIFTS & 15)
-    return places.ravel()
+def _places(selectors: Array) -> tuple[Array, Array]:
+    """Where each result byte lies in the two operands laid end to end, and 7 if only its sign is wanted."""
+    nibbles = selectors[:, None] >> _NIBBLE_SHIFTS
+    places = _WORD_STARTS + (nibbles & 3) + (nibbles & 4) * WARP_SIZE
+    return places.ravel(), ((nibbles >> 3 & 1) * 7).astype(np.int8).ravel()
 
 
-def _permute(a: Array, b: Array, places: Array) -> Array:
-    """Each lane chooses among 16 bytes: the eight of its operands, then those bytes' signs."""
-    words = np.empty((WARP_SIZE, 4), np.uint32)
-    words[:, 0], words[:, 1] = a, b
-    choices = words.view(np.int8)
-    choices[:, 8:] = choices[:, :8] >> 7
-    return choices.take(places).view(np.uint32)
+def _permute(a: Array, b: Array, control: tuple[Array, Array]) -> Array:
+    places, sign_shifts = control
+    chosen: Array = np.frombuffer(a.tobytes() + b.tobytes(), np.int8)[places] >> sign_shifts
+    return chosen.view(np.uint32)

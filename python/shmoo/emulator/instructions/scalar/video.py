@@ -22,7 +22,7 @@ _OPERATIONS: dict[str, Function] = {
     "vmax": np.maximum,
     "vavrg": lambda a, b: (a + b + (a + b >= 0)) >> 1,
 }
-_SECONDARY: dict[str, Function] = {"add": np.add, "min": np.minimum, "max": np.maximum}
+_DISPUTED = "Hopper does not compute this form as the specification says, so neither answer can be trusted"
 
 
 @dataclass(frozen=True)
@@ -70,21 +70,16 @@ def _bind(ins: Instruction, function: Function, d: _Selection, a: _Selection, b:
 def decode_scalar(ins: Instruction) -> Run:
     d, a, b = (_Selection.of(ins.operand(index)) for index in range(3))
     signed, a_signed, b_signed = _signs(ins)
-    operation, saturates, secondary = _operation(ins), ins.flag("sat"), ins.take(*_SECONDARY)
-    bits = 32 // d.parts
+    operation, saturates, accumulates = _operation(ins), ins.flag("sat"), ins.flag("add")
+    saturates_wrongly = ins.name == "vshl" or (ins.name in ("vadd", "vabsdiff") and not signed)
+    if d.parts > 1 or ins.take("min", "max") or (saturates and saturates_wrongly):
+        raise ins.unsupported(_DISPUTED)
 
-    def function(a_words: Array, b_words: Array, c_words: Array | None = None) -> Array:
+    def function(a_words: Array, b_words: Array, *c_words: Array) -> Array:
         result = operation(a.scalar(a_words, a_signed), b.scalar(b_words, b_signed))
         if saturates:
-            result = saturate(result, bits, signed)
-        if c_words is None:
-            return result
-        c = split(c_words, 1, signed)[:, 0]
-        if secondary:
-            return _SECONDARY[secondary](result, c)
-        shift = bits * d.indices[0]
-        mask = (1 << bits) - 1 << shift
-        return np.bitwise_or(c & ~mask, result << shift & mask)
+            result = saturate(result, 32, signed)
+        return np.add(result, c_words[0]) if accumulates else result
 
     return _bind(ins, function, d, a, b)
 
@@ -95,6 +90,8 @@ def decode_multiply_add(ins: Instruction) -> Run:
     _, a_signed, b_signed = _signs(ins)
     signed, plus_one, saturates = a_signed or b_signed, ins.flag("po"), ins.flag("sat")
     shift = int(ins.take("shr7", "shr15", default="shr0").removeprefix("shr"))
+    if not signed and (saturates or shift):
+        raise ins.unsupported(_DISPUTED)
 
     def function(a_words: Array, b_words: Array, c_words: Array) -> Array:
         # The sum can take 65 bits, so it is computed in Python's integers.
