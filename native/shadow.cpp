@@ -49,10 +49,11 @@ py::list poisoned(const py::dtype& dtype, int count) {
   return arrays;
 }
 
-Site make_site(uint32_t id, Space space, int size, int count, int64_t offset, int scope, bool acquires, bool releases) {
+Site make_site(uint32_t id, Space space, int size, int count, int64_t offset, int scope, bool acquires, bool releases,
+               bool is_volatile) {
   if (count < 1 || count > kMaxElements || size < 1 || size * count > kMaxBytes || scope < 0 || scope >= kScopes)
     throw py::value_error("no memory instruction has this shape");
-  return {id, space, size, count, offset, scope, acquires, releases};
+  return {id, space, size, count, offset, scope, acquires, releases, is_volatile};
 }
 
 void bind_enums(py::module_& m) {
@@ -68,6 +69,8 @@ void bind_enums(py::module_& m) {
       .value("SAME_VALUE", Trouble::kSameValue)
       .value("UNACQUIRED", Trouble::kUnacquired)
       .value("UNFENCED", Trouble::kUnfenced)
+      .value("VOLATILE", Trouble::kVolatile)
+      .value("ABSENT", Trouble::kAbsent)
       .value("UNINITIALISED", Trouble::kUninitialised)
       .value("STRAY", Trouble::kStray)
       .value("MISALIGNED", Trouble::kMisaligned)
@@ -115,7 +118,7 @@ void bind_memory(py::module_& m) {
   py::class_<Update>(m, "Update").def(py::init<Operation, Number>());
   py::class_<Access>(m, "Access")
       .def(py::init([](Epoch epoch, uint32_t site, bool write, bool async_proxy, bool deferred, bool strong) {
-             return Access{epoch, site, 0, write, async_proxy, deferred, uint32_t(strong ? kGpu : kWeak)};
+             return Access{epoch, site, 0, write, async_proxy, deferred, uint32_t(strong ? kGpu : kWeak), false};
            }),
            py::arg("epoch"), py::arg("site"), py::arg("write"), py::arg("async_proxy") = false,
            py::arg("deferred") = false, py::arg("strong") = false)
@@ -129,6 +132,7 @@ void bind_memory(py::module_& m) {
         return new OwnedRegion(data, initialised, base, space);
       }))
       .def_readwrite("first_valid", &Region::first_valid)
+      .def_readwrite("created", &Region::created)
       .def("forget_history", &Region::forget_history)
       .def("clear_history", &Region::clear_history)
       .def("update", [](Region& region, uint64_t offset, Update update, const std::string& operand) {
@@ -143,7 +147,8 @@ void bind_memory(py::module_& m) {
       .def("find", &AddressMap::find, py::return_value_policy::reference);
   py::class_<Site>(m, "Site")
       .def(py::init(&make_site), py::arg("id"), py::arg("space"), py::arg("size"), py::arg("count") = 1,
-           py::arg("offset") = 0, py::arg("scope") = 0, py::arg("acquires") = false, py::arg("releases") = false)
+           py::arg("offset") = 0, py::arg("scope") = 0, py::arg("acquires") = false, py::arg("releases") = false,
+           py::arg("volatile") = false)
       .def_readonly("space", &Site::space)
       .def_readonly("size", &Site::size)
       .def_readonly("count", &Site::count)

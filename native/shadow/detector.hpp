@@ -12,6 +12,8 @@ enum class Trouble {
   kSameValue,   // two unordered writes of equal bytes
   kUnacquired,  // ordered only through a relaxed read
   kUnfenced,    // ordered, but no proxy fence lies between
+  kVolatile,    // an unordered volatile read and write: fine for a flag, a race for data
+  kAbsent,      // the region may not exist yet
   kUninitialised,
   kStray,  // outside every region
   kMisaligned,
@@ -61,6 +63,8 @@ class Detector {
     ~Recorder() { forget_memo(); }
 
     void record(uint64_t offset, uint64_t size) {
+      if (region_.created.lanes && !std::exchange(checked_creation_, true) && unknown_(region_.created, kOrdered))
+        report(Trouble::kAbsent, access_, access_.epoch.lanes, offset);
       for (uint64_t end = offset + size; offset < end;) {
         uint64_t index = offset / kCellBytes, first = offset % kCellBytes;
         uint64_t bytes = std::min(kCellBytes - first, end - offset);
@@ -161,8 +165,11 @@ class Detector {
     }
 
     void check(const Access& earlier, uint64_t offset) {
-      if (morally_strong(earlier)) return;
-      if (uint32_t lanes = unknown_(earlier.epoch, kAcquired)) {
+      if (morally_strong(earlier)) {
+        bool volatile_pair = earlier.is_volatile && access_.is_volatile && earlier.write != access_.write;
+        uint32_t lanes = volatile_pair ? unknown_(earlier.epoch, kOrdered) : 0;
+        if (lanes) report(Trouble::kVolatile, earlier, lanes, offset);
+      } else if (uint32_t lanes = unknown_(earlier.epoch, kAcquired)) {
         uint32_t unordered = unknown_(earlier.epoch, kOrdered);
         if (!unordered) return report(Trouble::kUnacquired, earlier, lanes, offset);
         if (!same_value_ || !earlier.write || earlier.deferred) return report(Trouble::kUnordered, earlier, unordered, offset);
@@ -192,6 +199,7 @@ class Detector {
     Access access_;
     Unknown unknown_;
     bool same_value_;
+    bool checked_creation_ = false;
     bool memoise_ = false;
     History* memo_old_ = nullptr;
     History* memo_next_ = nullptr;

@@ -20,16 +20,18 @@ constexpr uint64_t kCellBytes = 4;
 
 struct Access {
   Epoch epoch;
-  uint32_t site : 23;
+  uint32_t site : 22;
   uint32_t bytes : 4;  // which bytes of the cell
   uint32_t write : 1;
   uint32_t async_proxy : 1;
   uint32_t deferred : 1;  // made by an asynchronous operation, of either proxy
   uint32_t scope : 2;
+  uint32_t is_volatile : 1;
 
   bool weak_write() const { return write && scope == kWeak; }
   bool same_sort(const Access& other) const {
-    return write == other.write && async_proxy == other.async_proxy && scope == other.scope;
+    return write == other.write && async_proxy == other.async_proxy && scope == other.scope &&
+           is_volatile == other.is_volatile;
   }
 };
 
@@ -67,6 +69,7 @@ class Region {
   const uint64_t base;
   const Space space;
   uint64_t first_valid = 0;  // shared memory starts with a part that the system reserves
+  Epoch created;             // in a cluster: the start of its CTA, which every access must come after
 
   // What has been released through each cell, by the scope that it was released to.
   std::unordered_map<uint64_t, Clock> released;

@@ -9,7 +9,7 @@ from shmoo.emulator.findings import Label
 from shmoo.emulator.kinds import Kind
 from shmoo.emulator.lanes import first_lane
 from shmoo.emulator.limits import RESERVED_SHARED
-from shmoo.emulator.memory import OFFSET_MASK, RANK_SHIFT, Space, window_of
+from shmoo.emulator.memory import OFFSET_MASK, RANK_SHIFT, Space, align_up, window_of
 from shmoo.emulator.names import plural
 
 if TYPE_CHECKING:
@@ -18,6 +18,7 @@ if TYPE_CHECKING:
 
 # A GPU maps whole 2 MiB pages, so a short overrun of global memory does not trap there.
 _SILENT_REACH = 1 << 20
+_SHARED_GRANULE = 128  # and it rounds up a CTA's shared memory to this
 
 
 def _who(warp: Warp, mask: int) -> str:
@@ -61,7 +62,8 @@ def stray(
         notes=[note],
         fix="check the index" + ", and the dynamic shared size of the launch" * (space == Space.SHARED),
     )
-    return fault, True
+    allotted = align_up(warp.cta.shared.size, _SHARED_GRANULE)
+    return fault, space != Space.SHARED or not RESERVED_SHARED <= address - warp.cta.shared.base < allotted
 
 
 def _stray_shared(warp: Warp, address: int) -> tuple[str, str]:

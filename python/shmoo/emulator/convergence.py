@@ -69,8 +69,13 @@ def aligned(ins: Instruction, run: Run) -> Run:
 
 
 def with_members(ins: Instruction, operand: Operand, run: Run) -> Run:
+    """The lanes are also ordered in memory. The ISA does not say so, but cooperative groups rely on it."""
     read = ins.reader(operand, "u32")
     constant = ins.constant(operand) & FULL if ins.is_constant(operand) else None
+
+    def run_together(warp: Warp, mask: int) -> None:
+        warp.threads.synchronise(mask)
+        run(warp, mask)
 
     def gather(warp: Warp, mask: int) -> None:
         for members, lanes in group_lanes(read(warp), mask) if constant is None else [(constant, mask)]:
@@ -78,14 +83,15 @@ def with_members(ins: Instruction, operand: Operand, run: Run) -> Run:
                 warp.report(
                     Kind.INVALID_MEMBER_MASK,
                     ins,
-                    f"{warp.describe(lanes & ~members)} runs `{ins.opcode}` but is not in its mask, {members:#010x}",
+                    f"{warp.describe(lanes & ~members)} runs `{ins.opcode}` "
+                    f"but is not in its mask, {members:#010x}",
                     label="the result is undefined",
                     fix="name every lane that runs the instruction in the mask",
                 )
             if members & warp.live & ~lanes:
-                _meet(warp, lanes, Meeting(ins, members, False, run))
+                _meet(warp, lanes, Meeting(ins, members, False, run_together))
             else:
-                run(warp, lanes)
+                run_together(warp, lanes)
 
     return gather
 
@@ -94,9 +100,10 @@ def check_skipped(warp: Warp, running: Path) -> None:
     """Report lanes that went round an aligned instruction at which others wait. Leaving early is fine."""
     for path in warp.paths:
         meeting = _meeting_of(path)
-        if meeting and meeting.aligned and path.frame is running.frame:
-            if path.frame.function.flow.has_skipped(running.pc, meeting.ins.index):
-                _report_divergence(warp, path, meeting, [running])
+        if not meeting or not meeting.aligned or path.frame is not running.frame:
+            continue
+        if path.frame.function.flow.has_skipped(running.pc, meeting.ins.index):
+            _report_divergence(warp, path, meeting, [running])
 
 
 def _report_divergence(warp: Warp, path: Path, meeting: Meeting, others: Sequence[Path]) -> None:
@@ -107,7 +114,8 @@ def _report_divergence(warp: Warp, path: Path, meeting: Meeting, others: Sequenc
     finding = warp.report(
         Kind.DIVERGENT_ALIGNED,
         meeting.ins,
-        f"only {_lanes(path.mask)} of {warp} reach `{meeting.ins.opcode}`, which the whole warp must run together",
+        f"only {_lanes(path.mask)} of {warp} reach `{meeting.ins.opcode}`, "
+        "which the whole warp must run together",
         label=f"{_lanes(path.mask)} here",
         others=[Label(other.location(), f"{_lanes(other.mask)} here instead") for other in others],
         fix="move it out of the branch, or make the condition the same in all 32 lanes",

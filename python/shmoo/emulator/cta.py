@@ -7,10 +7,10 @@ from collections import deque
 from functools import partial
 from typing import TYPE_CHECKING
 
-from shmoo.emulator._shadow import Clock
+from shmoo.emulator._shadow import Clock, Epoch
 from shmoo.emulator.lanes import WARP_SIZE
 from shmoo.emulator.limits import RESERVED_SHARED, format_index, unflatten
-from shmoo.emulator.memory import RANK_SHIFT, Region, Space, align_up
+from shmoo.emulator.memory import RANK_SHIFT, Region, Space
 from shmoo.emulator.module import Kernel, readable
 from shmoo.emulator.state import HasState
 from shmoo.emulator.warp import Warp
@@ -18,8 +18,6 @@ from shmoo.emulator.warp import Warp
 if TYPE_CHECKING:
     from shmoo.emulator.async_ops import AsyncOp
     from shmoo.emulator.grid import Grid
-
-_SHARED_GRANULE = 128
 
 
 def _describe_shared(kernel: Kernel, offset: int) -> str:
@@ -45,12 +43,12 @@ class Cta(HasState):
         self.live_warps = 0
         # What its threads knew when they exited; kept only if someone else may use its shared memory.
         self.is_watched = math.prod(grid.cluster_shape) > 1
-        self.exit_clock = Clock()
+        self.start_clock = self.exit_clock = Clock()
 
     def _make_shared(self) -> Region:
         kernel = self.grid.kernel
         shared = Region(
-            align_up(kernel.shared_layout[1] + self.grid.config.dynamic_shared, _SHARED_GRANULE),
+            kernel.shared_layout[1] + self.grid.config.dynamic_shared,
             label=f"{self.name}'s shared memory",
             base=self.rank << RANK_SHIFT,
             space=Space.SHARED,
@@ -69,6 +67,16 @@ class Cta(HasState):
             for index, first in enumerate(range(0, threads, WARP_SIZE))
         ]
         self.live_warps = len(self.warps)
+        if len(self.cluster.ctas) > 1:
+            self._announce()
+
+    def _announce(self) -> None:
+        """Make the CTA's start an event that its own threads know of, and that its peers must hear of."""
+        self.shared.created = Epoch(self.grid.detector.new_agent(self.number), 1, 1)
+        self.grid.agents.append([])
+        self.start_clock = Clock().including(self.shared.created)
+        for warp in self.warps:
+            warp.threads.acquire(warp.live, self.start_clock)
 
     def lanes_exited(self, warp: Warp, mask: int) -> None:
         if self.is_watched:

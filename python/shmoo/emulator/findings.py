@@ -113,6 +113,9 @@ class FindingLog:
             first.count += finding.count
         return first
 
+    def discard(self, finding: Finding) -> None:
+        self._findings = {key: kept for key, kept in self._findings.items() if kept is not finding}
+
     def __iter__(self) -> Iterator[Finding]:
         return iter(self._findings.values())
 

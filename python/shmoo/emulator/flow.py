@@ -9,6 +9,7 @@ from __future__ import annotations
 import heapq
 from collections import defaultdict
 from collections.abc import Iterable, Mapping, Sequence
+from itertools import pairwise
 
 from shmoo.emulator.syntax import Statement
 
@@ -46,7 +47,7 @@ class Flow:
         jumps = {i: _targets(s) for i, s in enumerate(statements) if _mnemonic(s) in _ENDS_BLOCK}
         self.leaders = frozenset({0, *(i + 1 for i in jumps), *(t for ts in jumps.values() for t in ts)})
         starts = sorted(self.leaders)
-        self._ends = dict(zip(starts, starts[1:], strict=False))
+        self._ends = dict(pairwise(starts))
         self._successors: dict[int, list[int]] = {}
         self._block_of: list[int] = []
         for start, end in self._ends.items():

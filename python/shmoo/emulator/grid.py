@@ -54,7 +54,7 @@ class Grid:
         return self._regions[-1]
 
     def close(self) -> None:
-        self.hazards.count_repeats()
+        self.hazards.conclude()
         for region in self._regions:
             self.device.memory.unmap(region)
         self.device.memory.end_launch()

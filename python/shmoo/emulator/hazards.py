@@ -13,6 +13,7 @@ from shmoo.emulator.kinds import Kind, Severity
 from shmoo.emulator.lanes import first_lane
 from shmoo.emulator.memory import OFFSET_MASK, Region, Scope, Space
 from shmoo.emulator.names import WarpName, plural
+from shmoo.emulator.polling import is_only_data
 
 if TYPE_CHECKING:
     from shmoo.emulator.async_ops import AsyncOp
@@ -70,10 +71,13 @@ class Conflict:
 class Hazards:
     def __init__(self, grid: Grid) -> None:
         self._grid = grid
-        self._reported: list[tuple[Finding, Trouble, int, int]] = []
+        self._reported: list[tuple[Finding, Event]] = []
+        self._volatile: list[tuple[Conflict, Event]] = []
+        self.flag_reads: set[Instruction] = set()  # loads that were seen to spin
+        self.garbage_reads: dict[Instruction, Finding] = {}
 
     def investigate(self, warp: Warp, ins: Instruction, sites: Sequence[Site]) -> list[Event]:
-        """Report the queued events. Reads of uninitialised memory are returned, to be followed to their use."""
+        """Report the queued events, but return reads of uninitialised memory, to be followed."""
         garbage = []
         for event in self._grid.detector.take_events():
             if event.trouble == Trouble.UNINITIALISED:
@@ -100,16 +104,32 @@ class Hazards:
     def _report_conflict(self, location: Location, event: Event) -> None:
         earlier, later = self._party(event.earlier), self._party(event.later, location)
         conflict = Conflict(event.trouble, event.region, event.offset, earlier, later)
-        finding: Finding | None = _describe(conflict)
-        if finding and event.region.refine:
-            finding = event.region.refine(finding, conflict)
-        if finding:
-            sites = event.earlier.site, event.later.site
-            self._reported.append((self._grid.report(finding), event.trouble, *sites))
+        if event.trouble == Trouble.VOLATILE:
+            self._volatile.append((conflict, event))
+        else:
+            self._report(conflict, event)
 
-    def count_repeats(self) -> None:
-        for finding, *conflict in self._reported:
-            finding.count += self._grid.detector.repeats(*conflict) - 1  # type: ignore[arg-type]
+    def _report(self, conflict: Conflict, event: Event) -> None:
+        finding: Finding | None = _describe(conflict)
+        if finding and conflict.region.refine:
+            finding = conflict.region.refine(finding, conflict)
+        if finding:
+            self._reported.append((self._grid.report(finding), event))
+
+    def conclude(self) -> None:
+        """Make the judgements that need the whole launch."""
+        grid = self._grid
+        for conflict, event in self._volatile:
+            read = (conflict.later if conflict.earlier.write else conflict.earlier).ins
+            if read not in self.flag_reads and is_only_data(read):
+                self._report(conflict, event)
+        for finding, event in self._reported:
+            finding.count += grid.detector.repeats(event.trouble, event.earlier.site, event.later.site) - 1
+            # A read that came before its write found garbage, but the race is the whole story.
+            if event.later.write and (
+                symptom := self.garbage_reads.get(grid.device.sites[event.earlier.site])
+            ):
+                grid.findings.discard(symptom)
 
     def check_exit(self, cta: Cta) -> None:
         """A CTA's shared memory goes with it, so every use by others must come before its exit."""
@@ -159,6 +179,13 @@ def _bad_address(warp: Warp, ins: Instruction, site: Site, event: Event) -> None
 
 def _describe(conflict: Conflict) -> Finding:
     earlier, later = conflict.earlier, conflict.later
+    if conflict.trouble == Trouble.ABSENT:
+        return Finding.of(
+            Kind.ABSENT_PEER,
+            f"{later.who} accesses {conflict.region.label}, and nothing shows that that CTA has started",
+            labels=[later.label()],
+            fix="pass a cluster barrier, such as cluster.sync(), before the first access to another CTA",
+        )
     if conflict.trouble == Trouble.UNFENCED:
         kind, message, fix = _unfenced(conflict)
     elif earlier.what or later.what:
@@ -224,13 +251,15 @@ def _unordered_threads(conflict: Conflict) -> tuple[Kind, str, str]:
     if conflict.trouble == Trouble.SAME_VALUE:
         fix = "let one thread write it, or use a relaxed atomic store"
         return Kind.SAME_VALUE_RACE, f"{later.who} and {earlier.who} write the same value to {memory}", fix
+    if conflict.trouble == Trouble.VOLATILE:
+        clash += " (volatile orders nothing)"
     kind = Kind.SHARED_RACE if conflict.region.space == Space.SHARED else Kind.GLOBAL_RACE
     return kind, f"{clash}, and nothing orders the two", _race_fix(conflict)
 
 
 def _race_fix(conflict: Conflict) -> str:
     earlier, later = conflict.earlier, conflict.later
-    if earlier.scope != Scope.WEAK and later.scope != Scope.WEAK:
+    if conflict.trouble != Trouble.VOLATILE and Scope.WEAK not in (earlier.scope, later.scope):
         return "both are atomic, but the scope of one leaves out the other thread: widen it"
     if earlier.ins is later.ins and earlier.write:
         return "give each thread its own element, or use an atomic"
@@ -238,6 +267,8 @@ def _race_fix(conflict: Conflict) -> str:
         return "put __syncwarp() between the two: the lanes of a warp do not run in lockstep"
     if earlier.warp.cta == later.warp.cta:
         return "put __syncthreads() or another barrier between the two, or make both atomic"
+    if conflict.trouble == Trouble.VOLATILE and conflict.region.space == Space.GLOBAL:
+        return "put __threadfence() between the data and the flag that announces it, or use cuda::atomic"
     if conflict.region.space == Space.SHARED:
         return "put a cluster barrier, such as cluster.sync(), between the two"
     return "make both atomic, or publish the data with __threadfence() and a flag, or use two launches"

@@ -7,6 +7,7 @@ import pkgutil
 import re
 from collections.abc import Callable, Sequence
 from functools import cache, cached_property
+from pathlib import PurePath
 from typing import TYPE_CHECKING, TypeAlias, overload
 
 from shmoo.emulator import convergence, instructions, operands
@@ -107,7 +108,8 @@ class Instruction:
         return self.function.locate(self.statement)
 
     def unsupported(self, reason: str) -> Unsupported:
-        where = f"{self.location.chain()[-1]} (PTX line {self.statement.ptx_line})"
+        place = self.location.chain()[-1]
+        where = f"{PurePath(place.file).name}:{place.line} (PTX line {self.statement.ptx_line})"
         return Unsupported(f"`{self.opcode}` at {where}: {reason}", self.location)
 
     def flag(self, modifier: str) -> bool:

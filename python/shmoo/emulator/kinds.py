@@ -30,6 +30,7 @@ class Kind(Enum):
     MISSING_PROXY_FENCE = "missing-proxy-fence", ERROR, "no proxy fence between a store and an async access"
     UNFENCED_REFILL = "unfenced-refill", WARNING, "no proxy fence between a load and an async overwrite"
     EXIT_IN_FLIGHT = "exit-in-flight", WARNING, "a CTA exits while a copy uses its shared memory"
+    ABSENT_PEER = "absent-peer", ERROR, "the shared memory of a CTA is used before that CTA is known to run"
     EXITED_PEER = "exited-peer", ERROR, "the shared memory of a CTA is used after that CTA may have exited"
 
     # Barriers and progress

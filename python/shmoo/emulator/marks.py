@@ -33,6 +33,7 @@ class Hold:
     what: str
     fix: str
     reads_allowed: bool
+    settle: Callable[[], None] | None = None  # puts the operation's values in the registers now
 
 
 class Origin(NamedTuple):
@@ -64,6 +65,7 @@ class Origin(NamedTuple):
             )
             finding.labels[0] = Label(location, "read here")
             user.grid.remember(key, finding)
+            user.grid.hazards.garbage_reads[load] = finding
 
         return cls(report, padding)
 
@@ -204,11 +206,22 @@ def _shuffled(warp: Warp, step: Step, lanes: int, active: int) -> int:
     return sum(moved) & active
 
 
+def is_spill(ins: Instruction, owner: Instruction) -> bool:
+    """Whether nvcc made this load or store to keep an operand of `owner` in memory. ptxas then waits."""
+    if ins.name not in ("ld", "st") or ins.statement.position is None:
+        return False
+    return ins.statement.position == owner.statement.position
+
+
 def _check_holds(warp: Warp, ins: Instruction, active: int) -> None:
     marks = warp.frame.marks
     read = [mark for slot in ins.reads if isinstance(mark := marks.get(slot), Hold)]
     if read and ins.copies:
         # ptxas gives both the same register, so the copy is the operation's too.
+        is_alias = active == warp.live and len(ins.items(0)) == len(ins.items(1))
+        for hold in () if is_alias else read:
+            if hold.settle:
+                hold.settle()
         read[0].slots += ins.writes
         marks.update(dict.fromkeys(ins.writes, read[0]))
         return
@@ -217,6 +230,9 @@ def _check_holds(warp: Warp, ins: Instruction, active: int) -> None:
         (hold, "writes") for hold in written
     ]
     for hold, verb in uses[:1]:
+        if hold.settle and is_spill(ins, hold.ins):
+            hold.settle()
+            continue
         key = hold.kind, hold.ins, ins
         if not warp.grid.is_repeat(key):
             finding = warp.report(

@@ -79,7 +79,7 @@ class MBarrier:
             warp.report(Kind.MBARRIER_ARRIVAL_COUNT, ins, message)
 
     def check_usable(self, ins: Instruction, warp: Warp, mask: int) -> None:
-        fix = "initialise it in one thread, then pass __syncthreads() (a cluster barrier, if another CTA uses it)"
+        fix = "initialise it in one thread, then pass __syncthreads(), or a cluster barrier if peers use it"
         if self.init is None:
             message = f"{warp.describe(mask)} uses {self}, which is not initialised"
             finding = warp.report(Kind.MBARRIER_UNINITIALISED, ins, message, label="used here", fix=fix)
@@ -130,7 +130,7 @@ class MBarrier:
                 f"{act.who} arrives on {self} in phase {self.phase}, but could as well have arrived in the "
                 f"phase before, which takes only {plural(self.count, 'arrival')}",
                 [Label(act.location, "arrives here"), Label(closing.location, f"{closing.who} arrives here")],
-                "initialise it with the number of threads that arrive, and let none arrive again before a wait",
+                "initialise it with the number of threads that arrive, and let none arrive twice unwaited",
             )
         self._last_arrival = None if relaxed else act
         self.arrive(act.who, act.location, count, clock)

@@ -18,6 +18,7 @@ from shmoo.emulator.limits import RESERVED_SHARED, Dim3
 from shmoo.emulator.memory import Region, Space, align_up
 from shmoo.emulator.operands import broadcast
 from shmoo.emulator.parser import parse_body, parse_module
+from shmoo.emulator.provenance import Provenance
 from shmoo.emulator.syntax import Body, FunctionSyntax, SourcePosition, Statement, Variable
 
 if TYPE_CHECKING:
@@ -113,6 +114,10 @@ class Function:
             ptx_line,
         )
 
+    def shared_bounds(self, register: str) -> tuple[int, int] | None:
+        """The offsets of the shared array that a register points into, where that is certain."""
+        return None
+
     def address_of(self, ins: Instruction, variable: Variable) -> Callable[[Warp], int]:
         """How to find a variable's address in its own state space."""
         if variable.space == "shared":
@@ -182,6 +187,16 @@ class Kernel(Function):
         dynamic = [found for found in variables if found.external]
         end = align_up(end, max((max(16, found.align) for found in dynamic), default=1))
         return offsets | dict.fromkeys(dynamic, end), end
+
+    @cached_property
+    def _provenance(self) -> Provenance:
+        return Provenance(self.body.statements, [variable.name for variable in self.shared_layout[0]])
+
+    def shared_bounds(self, register: str) -> tuple[int, int] | None:
+        offsets = self.shared_layout[0]
+        name = self._provenance.array_of(register) if len(offsets) > 1 else None
+        arrays = [variable for variable in offsets if variable.name == name and not variable.external]
+        return (offsets[arrays[0]], offsets[arrays[0]] + arrays[0].size) if len(arrays) == 1 else None
 
     def _uses(self, name: str) -> bool:
         return any(name in function.mentions for function in self.reachable)

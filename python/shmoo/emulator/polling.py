@@ -53,16 +53,31 @@ class Spin:
 
     def is_waiting(self) -> bool:
         """Whether what it polls decides a branch. If not, it only computes with a volatile value."""
-        return any(_decides_a_branch(poll.ins) for poll in self.watched)
+        return any(decides_a_branch(poll.ins) for poll in self.watched)
 
 
-def _decides_a_branch(ins: Instruction) -> bool:
+def _dependents(ins: Instruction) -> list[Instruction]:
+    """The instructions that have run and may use a value computed from this one's result."""
     decoded = [step.ins for step in ins.function.steps if step]
     derived, size = set(ins.writes), 0
     while len(derived) > size:
         size = len(derived)
         derived.update(*(other.writes for other in decoded if not derived.isdisjoint(other.reads)))
-    return any(other.guard_slot in derived for other in decoded if other.branch_target is not None)
+    return [other for other in decoded if other.guard_slot in derived or not derived.isdisjoint(other.reads)]
+
+
+def decides_a_branch(ins: Instruction) -> bool:
+    return any(other.branch_target is not None for other in _dependents(ins))
+
+
+def is_only_data(ins: Instruction) -> bool:
+    """Whether a loaded value surely decides nothing: it reaches no branch, atomic, call or stack."""
+    return all(
+        other.branch_target is None
+        and other.name != "atom"
+        and (other.name != "st" or ".global" in other.opcode or ".shared" in other.opcode)
+        for other in _dependents(ins)
+    )
 
 
 def poll_memory(warp: Warp, ins: Instruction, site: Site, addresses: Array, mask: int, values: Array) -> None:
@@ -87,7 +102,7 @@ def poll_memory(warp: Warp, ins: Instruction, site: Site, addresses: Array, mask
 def loop_back(warp: Warp, ins: Instruction, mask: int, target: int) -> None:
     """Take a backward branch after one or more polls."""
     polls = [poll for poll in warp.polls if poll.mask & mask]
-    warp.polls = [poll for poll in warp.polls if not poll.mask & warp.active]
+    warp.polls = [poll._replace(mask=poll.mask & ~mask) for poll in warp.polls if poll.mask & ~mask]
     path = warp.move(mask, warp.frame, target)
     if not polls:
         return
@@ -98,6 +113,7 @@ def loop_back(warp: Warp, ins: Instruction, mask: int, target: int) -> None:
         warp.spins[ins, mask] = Spin(polls, signature, detector.changes)
         return
     path.yielded = True
+    warp.grid.hazards.flag_reads.update(poll.ins for poll in polls)
     warp.grid.polls_global_memory |= any(poll.in_global_memory for poll in polls)
     if spin.changes != detector.changes:
         spin.changes, spin.repeats, spin.registers = detector.changes, 0, []

@@ -33,6 +33,7 @@ class SystemCall:
     warp: Warp
     ins: Instruction
     lane: int
+    is_last: bool
     argument_places: list[tuple[int, int]]  # local address, size
     result_places: list[int]
 
@@ -127,11 +128,13 @@ def _assert_failed(call: SystemCall) -> None:
     thread = unflatten(warp.index * WARP_SIZE + call.lane, warp.grid.config.block)
     block_text, thread_text = (",".join(map(str, index)) for index in (warp.cta.index, thread))
     warp.grid.error_output.append(
-        f"{call.string(file)}:{line}: {call.string(function)}: block: [{block_text}], thread: [{thread_text}] "
-        f"Assertion `{call.string(condition)}` failed.\n"
+        f"{call.string(file)}:{line}: {call.string(function)}: "
+        f"block: [{block_text}], thread: [{thread_text}] Assertion `{call.string(condition)}` failed.\n"
     )
     message = f"the assertion `{call.string(condition)}` fails in {warp.describe(1 << call.lane)}"
-    raise warp.fault(ErrorCode.ASSERT, Kind.ASSERTION_FAILED, call.ins, message)
+    fault = warp.fault(ErrorCode.ASSERT, Kind.ASSERTION_FAILED, call.ins, message)
+    if call.is_last:  # every failing lane prints its line first
+        raise fault
 
 
 def _malloc(call: SystemCall) -> None:

@@ -23,7 +23,7 @@ _NAMED_BARRIERS = 16
 
 @instruction("bar.warp")
 def decode_syncwarp(ins: Instruction) -> Run:
-    return ins.with_members(0, Warp.synchronise)
+    return ins.with_members(0, lambda warp, mask: None)  # meeting is all that it does
 
 
 @dataclass(eq=False)
@@ -144,7 +144,7 @@ class _ClusterBarrier:
     def arrive(self, warp: Warp, mask: int, clock: Clock) -> None:
         self._arrived[warp] = self._arrived.get(warp, 0) | mask
         self.unwaited[warp] = self.unwaited.get(warp, 0) | mask
-        self._gathering = self._gathering.join(clock)
+        self._gathering = self._gathering.join(clock).join(warp.cta.start_clock)
         self.on_lanes_exit()
 
     def _missing(self) -> list[Warp]:

@@ -98,14 +98,10 @@ def decode_call(ins: Instruction) -> Run:
         if name in module.functions:
             _enter(warp, ins, mask, module.functions[name], arguments)
         elif name in SYSTEM_CALLS:
-            places = [
-                [_address(warp.frame, variable) for variable in group] for group in (arguments, results)
-            ]
-            sizes = [variable.size for variable in arguments]
+            inputs = [(_address(warp.frame, variable), variable.size) for variable in arguments]
+            outputs = [_address(warp.frame, variable) for variable in results]
             for lane in lane_list(mask):
-                SYSTEM_CALLS[name](
-                    SystemCall(warp, ins, lane, list(zip(places[0], sizes, strict=True)), places[1])
-                )
+                SYSTEM_CALLS[name](SystemCall(warp, ins, lane, mask >> lane == 1, inputs, outputs))
         else:
             raise ins.unsupported(f"the function {name} is not defined in this module")
 

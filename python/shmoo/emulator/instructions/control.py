@@ -104,15 +104,18 @@ class _RegisterPool:
 
 @instruction("setmaxnreg")
 def decode_setmaxnreg(ins: Instruction) -> Run:
-    ins.require("inc", "dec")
+    direction = ins.require("inc", "dec")
     ins.take_type("u32")
     count = ins.constant(0)
 
     def run(warp: Warp, mask: int) -> None:
-        if count % 8 or not 24 <= count <= 256:
-            message = f"setmaxnreg asks for {count} registers; it must be a multiple of 8 from 24 to 256"
-            raise warp.fault(ErrorCode.ILLEGAL_INSTRUCTION, Kind.INVALID_REGISTER_COUNT, ins, message)
         pool = warp.cta.state(_RegisterPool)
+        held = pool.counts.get(warp, count)  # only ptxas knows for sure what a warp starts with
+        if count < held if direction == "inc" else count > held:
+            message = (
+                f"{warp} has {held} registers a thread, so setmaxnreg.{direction} cannot make it {count}"
+            )
+            warp.report(Kind.INVALID_REGISTER_COUNT, ins, message, fix="use .inc to get more, .dec for fewer")
         wait = Wait(
             f"{count} registers a thread",
             ready=lambda: pool.needed(warp, count) <= pool.size,

@@ -20,6 +20,7 @@ class Ordering(NamedTuple):
     scope: Scope = Scope.WEAK
     acquires: bool = False
     releases: bool = False
+    volatile: bool = False
 
 
 def take_scope(ins: Instruction, default: Scope) -> Scope:
@@ -32,7 +33,7 @@ def take_ordering(ins: Instruction, default: str = "weak") -> Ordering:
     if semantics == "weak":
         return Ordering()
     acquires, releases = semantics in ("acquire", "acq_rel"), semantics in ("release", "acq_rel")
-    return Ordering(take_scope(ins, Scope.GPU), acquires, releases)
+    return Ordering(take_scope(ins, Scope.GPU), acquires, releases, semantics == "volatile")
 
 
 def skip_cache_hints(ins: Instruction) -> None:
@@ -72,4 +73,7 @@ def bind_site(
     """An access for the shadow memory, which adds the offset itself, and a reader of its base address."""
     address = ins.memory_operand(operand)
     offset = (address.offset + (1 << 63)) % (1 << 64) - (1 << 63)
-    return Site(ins.site, space, size, count, offset, *ordering), operands.address_base(ins, address)
+    site = Site(ins.site, space, size, count, offset, *ordering)
+    if space == Space.SHARED and address.base and (bounds := ins.function.shared_bounds(address.base.text)):
+        site.low, site.high = bounds
+    return site, operands.address_base(ins, address)

@@ -1,0 +1,53 @@
+"""Whole CUDA programs, compiled by nvcc and run as `shmoo check` runs them."""
+
+import re
+from functools import cache
+from pathlib import Path
+
+import pytest
+
+from shmoo.check import build_program, run_program
+
+PROGRAMS = Path(__file__).parent / "programs"
+
+
+@cache
+def program(name, *flags):
+    return build_program([PROGRAMS / f"{name}.cu"], arch="sm_90a", flags=["-std=c++17", *flags])
+
+
+def case_names(name):
+    return re.findall(r"^CASE\((\w+)\)", (PROGRAMS / f"{name}.cu").read_text(), re.MULTILINE)
+
+
+def planted_bugs():
+    """{case: {(kind, line), ...}}, from the comments in buggy.cu."""
+    bugs = {}
+    for number, line in enumerate((PROGRAMS / "buggy.cu").read_text().splitlines(), 1):
+        for case, kind in re.findall(r"// ([a-z_]+): ([a-z-]+)", line):
+            bugs.setdefault(case, set()).add((kind, number))
+    return bugs
+
+
+def assert_clean(result, case):
+    assert [(finding.kind, finding.message) for finding in result.findings] == []
+    assert result.stdout == f"{case}: 0 wrong, error 0\n"
+
+
+@pytest.mark.parametrize("flags", [(), ("-G",)], ids=["optimised", "debug"])
+@pytest.mark.parametrize("case", case_names("correct"))
+def test_a_correct_kernel_gives_right_values_and_no_finding(case, flags):
+    assert_clean(run_program(program("correct", *flags), args=[case], timeout=60), case)
+
+
+@pytest.mark.parametrize("case", case_names("libraries"))
+def test_nvidias_libraries_give_right_values_and_no_finding(case):
+    assert_clean(run_program(program("libraries"), args=[case]), case)
+
+
+@pytest.mark.parametrize(("case", "expected"), planted_bugs().items())
+def test_a_planted_bug_is_named_at_its_lines_and_nothing_else_is(case, expected):
+    findings = run_program(program("buggy"), args=[case]).findings
+    named = {(finding.kind, place.line) for finding in findings for place in finding.locations}
+    assert expected <= named
+    assert {finding.kind for finding in findings} == {kind for kind, _ in expected}
