@@ -1,4 +1,4 @@
-"""NVIDIA bug 5736804: sporadic illegal accesses from TMA on Blackwell, for small tensors that are not dense."""
+"""NVIDIA bug 5736804: on Blackwell, TMA now and then faults on a small tensor that is not dense."""
 
 from collections.abc import Iterator, Sequence
 

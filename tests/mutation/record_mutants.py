@@ -1,9 +1,9 @@
 """Run Hopper mutants on a GPU, bare and under compute-sanitizer, and record what each run showed.
 
 PYTHONPATH=tests python tests/mutation/record_mutants.py build FOLDER      (needs nvcc only)
-PYTHONPATH=tests python tests/mutation/record_mutants.py run FOLDER OUT.json
+PYTHONPATH=tests python tests/mutation/record_mutants.py run FOLDER         (needs the GPU)
 
-`run` adds to OUT.json whatever it still lacks, so it can be stopped and started again.
+`run` records each program that it finds in FOLDER.
 """
 
 import argparse
@@ -75,26 +75,31 @@ def describe_machine():
     }
 
 
+def record(subject, program):
+    entries = {mutant.name: {"digest": subject.digest(mutant)} for mutant in (ORIGINAL, *subject.mutants)}
+    for tool in TOOLS:
+        while missing := [name for name, entry in entries.items() if tool not in entry]:
+            output = execute(program, missing, tool)
+            if not (seen := dict(observations(output))):
+                raise SystemExit(f"{subject.name} did not start under {tool}:\n{output}")
+            for name, observation in seen.items():
+                entries[name][tool] = observation
+    return {**describe_machine(), "mutants": entries}
+
+
+def dumps(recording):
+    """JSON with one line for each observation."""
+    text = json.dumps(recording, indent=1)
+    return (
+        re.sub(r'\{\s*"answer".*?\]\s*\}', lambda found: " ".join(found[0].split()), text, flags=re.S) + "\n"
+    )
+
+
 def run(folder, out):
-    recording = json.loads(out.read_text()) if out.exists() else {**describe_machine(), "subjects": {}}
+    out.mkdir(parents=True, exist_ok=True)
     for subject in SUBJECTS:
-        known = recording["subjects"].get(subject.name, {})
-        entries = recording["subjects"][subject.name] = {}
-        for mutant in (ORIGINAL, *subject.mutants):
-            fresh = {"digest": subject.digest(mutant)}
-            entries[mutant.name] = (
-                known[mutant.name] if fresh.items() <= known.get(mutant.name, {}).items() else fresh
-            )
-        for tool in TOOLS:
-            while missing := [name for name, entry in entries.items() if tool not in entry]:
-                output = execute(folder.resolve() / subject.name, missing, tool)
-                with out.with_suffix(".log").open("a") as log:
-                    log.write(output[:200_000])
-                if not (seen := dict(observations(output))):
-                    raise SystemExit(f"{subject.name} did not start under {tool}:\n{output}")
-                for name, observation in seen.items():
-                    entries[name][tool] = observation
-                out.write_text(json.dumps(recording, indent=1) + "\n")
+        if (program := folder.resolve() / subject.name).exists():
+            (out / f"{subject.name}.json").write_text(dumps(record(subject, program)))
 
 
 def main():
@@ -103,7 +108,7 @@ def main():
     )
     parser.add_argument("step", choices=["build", "run"])
     parser.add_argument("folder", type=Path)
-    parser.add_argument("out", type=Path, nargs="?", default=Path("hopper.json"))
+    parser.add_argument("--out", type=Path, default=Path(__file__).parent / "recordings")
     args = parser.parse_args()
     if args.step == "build":
         build(args.folder)

@@ -158,6 +158,29 @@ int refill(const Numbers& n) {
   return report(out.download(), counting(2 * kWidth));
 }
 
+__constant__ CUtensorMap constant_map;
+
+__global__ void load_through_constant(int* out) {
+  __shared__ alignas(128) int tile[kWidth];
+  __shared__ uint64_t full;
+  publish(&full);
+  if (threadIdx.x == 0) {
+    mbarrier_arrive_expect(&full, sizeof tile);
+    tma_load(tile, constant_map, 0, 0, &full);
+  }
+  mbarrier_wait(&full, 0);
+  out[threadIdx.x] = tile[threadIdx.x];
+}
+
+int constant(const Numbers&) {
+  Buffer in(counting(kWidth)), out{std::vector<int>(kWidth)};
+  const auto map = make_map(in.data(), {kWidth, 1}, {kWidth, 1});
+  cudaMemcpyToSymbol(constant_map, &map, sizeof map);
+  load_through_constant<<<1, kWidth>>>(out.data());
+  finish_launch();
+  return report(out.download(), counting(kWidth));
+}
+
 int main(int argc, char** argv) {
   constexpr int kBytes = kTile * sizeof(int);
   const std::map<std::string, int (*)(const Numbers&)> cases{
@@ -169,6 +192,7 @@ int main(int argc, char** argv) {
       {"encode", encode},            // PITCH BOX_WIDTH SWIZZLE
       {"store", store},              // WIDTH COLUMN FENCE
       {"refill", refill},            // BARRIER FENCE
+      {"constant", constant},
   };
   Numbers numbers;
   for (int i = 2; i < argc; ++i) numbers.push_back(std::atoi(argv[i]));

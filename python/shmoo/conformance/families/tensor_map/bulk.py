@@ -21,7 +21,10 @@ _ROUNDS = 4
 # c0 is the offset in global memory, or in the issuer's window; c1 is the receiving CTA.
 _GLOBAL = "mad.wide.u32 tensor, c0, 1, tensor;\n  "
 _POLICY = "createpolicy.fractional.L2::evict_first.b64 policy;\n  "
-_PEER = "add.u32 base, base, c0;\n  mapa.shared::cluster.u32 box, box, c1;\n  mapa.shared::cluster.u32 word1, bar, c1;\n  "
+_PEER = """add.u32 base, base, c0;
+  mapa.shared::cluster.u32 box, box, c1;
+  mapa.shared::cluster.u32 word1, bar, c1;
+  """
 _TO_PEER = f"shared::cluster.shared::cta.{BARRIER}"
 _PEER_OPERANDS = "[box], [base], bytes, [word1];\n  sub.u32 base, base, c0"
 _TO_GLOBAL = "global.shared::cta.bulk_group"

@@ -1,4 +1,4 @@
-"""One misuse a case, and a few oddities that are allowed. They do not depend on the seed, but their data does."""
+"""One misuse a case, and a few oddities that are allowed. Only their data depends on the seed."""
 
 from __future__ import annotations
 

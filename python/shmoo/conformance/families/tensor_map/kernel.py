@@ -1,4 +1,4 @@
-"""The kernel around every copy: fill a window of shared memory, run one instruction, write the window back."""
+"""The kernel around every copy: fill a window of shared memory, copy, and write the window back."""
 
 from __future__ import annotations
 
@@ -21,7 +21,8 @@ _TEMPLATE = """\
 .target {target}
 .address_size 64
 .extern .shared .align 1024 .b8 smem[];
-.visible .entry kernel(.param .align 64 .b8 map_param[128], .param .u64 tensor_param, .param .u64 window_param,
+.visible .entry kernel(.param .align 64 .b8 map_param[128], .param .u64 tensor_param, \
+.param .u64 window_param,
                        .param .u64 scratch_param, .param .align 4 .b8 numbers[36]) {cluster}
 {{
   .reg .b64 map, tensor, window, scratch, policy, wide<2>;

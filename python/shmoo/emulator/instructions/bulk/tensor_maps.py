@@ -91,12 +91,13 @@ def _check_fences(ins: Instruction, warp: Warp, address: int) -> None:
     edit = warp.cta.cluster.state(_Edits).get(address)
     if edit is None or warp.cta.rank in edit.acquirers:
         return
+    missing = "acquire" if edit.released else "release"
     acquire = f"`{_ACQUIRE}` before the copy"
     warp.report(
         Kind.MISSING_TENSORMAP_FENCE,
         ins,
-        f"the copy uses a tensor map that this kernel changed, with no {'acquire' if edit.released else 'release'} "
-        "fence between them, so it may see the old map",
+        f"the copy uses a tensor map that this kernel changed, with no {missing} fence between them, "
+        "so it may see the old map",
         label="used here",
         others=[Label(edit.location, "changed here")],
         fix=f"add {acquire}" if edit.released else f"add `{_RELEASE}` after the change, and then {acquire}",

@@ -13,6 +13,7 @@ from shmoo.emulator.instructions.bulk.tensor_maps import fetch_map
 from shmoo.emulator.instructions.bulk.transfer import SPACES, Delivery, Transfer, per_thread
 from shmoo.emulator.kinds import Kind
 from shmoo.emulator.memory import OFFSET_MASK, Space
+from shmoo.emulator.names import plural
 from shmoo.emulator.tma import reductions
 from shmoo.emulator.tma.box import CHUNK, Box, as_loaded, inner_step, locate
 from shmoo.emulator.tma.swizzle import Swizzle
@@ -38,7 +39,7 @@ class _Tile:
         tensor_map = fetch_map(self._ins, warp, lane, int(self._map(warp)[lane]), self._rank)
         if tensor_map.data_type.is_packed or tensor_map.swizzle is Swizzle.B128_ATOM_32B_FLIP_8B:
             raise self._ins.unsupported(
-                f"copies of {tensor_map.data_type.name} with the swizzle {tensor_map.swizzle.name} are not modelled"
+                "4- and 6-bit types and the swizzle with an 8-byte flip are not modelled"
             )
         coordinates = [int(read(warp)[lane]) for read in self._coordinates]
         self._check_coordinates(warp, tensor_map, coordinates, write)
@@ -49,8 +50,9 @@ class _Tile:
     ) -> None:
         step, inner = inner_step(tensor_map), coordinates[0]
         if inner * step % CHUNK:
-            message = f"the inner coordinate is {inner} ({inner * step} bytes), but it must be a multiple of 16 bytes"
-            fix = f"start the box at a multiple of {CHUNK // step} elements, such as {inner - inner % (CHUNK // step)}"
+            start, multiple = plural(inner * step, "byte"), CHUNK // step
+            message = f"the inner coordinate is {inner} ({start}), but it must be a multiple of 16 bytes"
+            fix = f"start the box at a multiple of {multiple} elements, such as {inner - inner % multiple}"
         elif write and (lowest := min(coordinates)) < 0:
             message = (
                 f"coordinate {coordinates.index(lowest)} is {lowest}, but a store's must not be negative"
@@ -71,8 +73,8 @@ def _check_alignment(ins: Instruction, warp: Warp, lane: int, swizzle: Swizzle, 
         warp.report(
             Kind.SWIZZLE_ALIGNMENT,
             ins,
-            f"a box with the {swizzle.span}-byte swizzle starts at the shared address {address & OFFSET_MASK:#x}, "
-            f"{excess} bytes past a multiple of {swizzle.period}",
+            f"a box with the {swizzle.span}-byte swizzle starts at the shared address "
+            f"{address & OFFSET_MASK:#x}, {excess} bytes past a multiple of {swizzle.period}",
             notes=[
                 "the swizzle follows the absolute shared address, not the offset in the box: "
                 f"this box starts at row {excess // _BOX_ALIGNMENT} of the pattern"
@@ -88,8 +90,8 @@ def _check_overrun(ins: Instruction, warp: Warp, tensor_map: TensorMap, box: Box
         warp.report(
             Kind.TMA_STORE_OVERRUN,
             ins,
-            f"the tensor's rows are {width} bytes wide, but the store also overwrites bytes {width} to {end - 1} "
-            + ("of a row" if rows == 1 else f"of {rows} rows"),
+            f"the tensor's rows are {width} bytes wide, but the store also overwrites "
+            f"bytes {width} to {end - 1} of {plural(rows, 'row')}",
             notes=["the GPU clips a store in units of 16 bytes"],
             fix=f"keep nothing in those {end - width} bytes, or write the row's tail with ordinary stores",
         )

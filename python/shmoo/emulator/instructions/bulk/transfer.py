@@ -68,7 +68,8 @@ class Transfer:
     def _check_initialised(self, ins: Instruction, warp: Warp, runs: Runs) -> None:
         unwritten = runs.offsets[runs.region.initialised[runs.offsets] == 0]
         if unwritten.size:
-            message = f"the {self.what} updates {runs.region.describe(int(unwritten[0]))}, which nothing has written"
+            place = runs.region.describe(int(unwritten[0]))
+            message = f"the {self.what} updates {place}, which nothing has written"
             warp.report(Kind.UNINITIALISED_READ, ins, message, fix="initialise the destination first")
 
     def _move(self) -> None:
