@@ -30,13 +30,13 @@ __device__ void wgmma_wait() {
 template <int Count>
 __device__ void wgmma_pin(float (&registers)[Count]) {
 #pragma unroll
-  for (float& value : registers) asm volatile("" : "+f"(value)::"memory");
+  for (int i = 0; i < Count; ++i) asm volatile("" : "+f"(registers[i])::"memory");
 }
 
 template <int Count>
 __device__ void wgmma_pin(uint32_t (&registers)[Count]) {
 #pragma unroll
-  for (uint32_t& value : registers) asm volatile("" : "+r"(value)::"memory");
+  for (int i = 0; i < Count; ++i) asm volatile("" : "+r"(registers[i])::"memory");
 }
 
 // Where element `index` of this thread's accumulator lies in the 64 x N result.

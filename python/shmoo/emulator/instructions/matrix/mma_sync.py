@@ -82,12 +82,13 @@ def _fp8_product(a_type: str, b_type: str, d_type: str, a: Bits, b: Bits, c: Bit
 
 
 def _quad_pair_products(c_type: str, d_type: str, a: Bits, b: Bits, c: Bits) -> Bits:
-    """Hopper has no tensor-core form of f16 m8n8k4: it is f32 arithmetic, with C added last."""
+    """On Hopper, f16 m8n8k4 is plain f32 arithmetic, in an order that depends on D's type."""
     left, right = (float_values(bits, "f16").reshape(_QUAD_PAIRS, 8, -1) for bits in (a, b))
-    sums = np.zeros((_QUAD_PAIRS, 8, 8), np.float32)
-    for k in range(left.shape[2]):
-        sums += left[:, :, None, k] * right[:, None, :, k]
-    return float_bits(sums.reshape(c.shape) + float_values(c, c_type), d_type)
+    p0, p1, p2, p3 = ((left[:, :, None, k] * right[:, None, :, k]).reshape(c.shape) for k in range(4))
+    addend = float_values(c, c_type)
+    if d_type == "f16":
+        return float_bits((p0 + p1 + addend) + (p2 + p3), d_type)
+    return float_bits(np.float32(0) + p0 + p1 + p2 + p3 + addend, d_type)
 
 
 def _quad_pair_indices(elements: int) -> tuple[Bits, Bits, Bits]:

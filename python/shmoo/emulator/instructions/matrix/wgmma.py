@@ -127,7 +127,7 @@ class Wgmma:
             if self.a_slots:
                 pipeline.hold(op, warp, self.a_slots, reads_allowed=True)
         for fence in pipeline.fences:
-            fence.note_result(block, self.n)
+            fence.note_result(block, self.ins, self.n)
 
     def _check_registers(self, warps: Sequence[Warp], pipeline: Pipeline, accumulate: bool) -> None:
         if not pipeline.fences:

@@ -5,6 +5,7 @@ from __future__ import annotations
 from collections import Counter
 from collections.abc import Sequence
 from functools import cached_property
+from typing import NamedTuple
 
 import numpy as np
 
@@ -12,6 +13,7 @@ from shmoo.emulator.findings import Label, Location
 from shmoo.emulator.instruction import Instruction
 from shmoo.emulator.kinds import Kind
 from shmoo.emulator.lanes import Array
+from shmoo.emulator.marks import is_spill
 from shmoo.emulator.warp import Warp
 
 _FIX = "put `wgmma.fence.sync.aligned` after the last write to these registers and before the wgmma"
@@ -23,6 +25,12 @@ def storage(values: Array) -> Array:
     return values.base if isinstance(values.base, np.ndarray) else values
 
 
+class _Result(NamedTuple):
+    block: Array  # kept, so that its id stays its own
+    ins: Instruction
+    n: int
+
+
 class Fence:
     """One warp's registers as they were at its latest fence. A register that changed since was written."""
 
@@ -31,11 +39,11 @@ class Fence:
         self.opens_batch = True  # until a wait ends the batch
         self._frame = warp.frame
         self._registers = warp.registers.copy()
-        self._results: dict[int, tuple[Array, int]] = {}
+        self._results: dict[int, _Result] = {}
 
-    def note_result(self, block: Array, n: int) -> None:
+    def note_result(self, block: Array, ins: Instruction, n: int) -> None:
         """A wgmma needs no fence after another of the same shape on the same accumulator."""
-        self._results[id(block)] = block, n
+        self._results[id(block)] = _Result(block, ins, n)
 
     def check(self, warp: Warp, ins: Instruction, slots: Sequence[int], n: int | None) -> None:
         """`n` is the shape if the slots are the accumulator, and None if they are A."""
@@ -45,11 +53,10 @@ class Fence:
         changed = [slot for slot in slots if registers[slot] is not self._registers[slot]]
         sources = Counter(id(storage(registers[slot])) for slot in changed)
         for source, count in sources.items():
-            if source in self._results:
-                ordered = self._results[source][1] == n
-            else:
-                ordered = count <= self._fenced[source]  # copies of fenced registers, which ptxas coalesces
-            if not ordered:
+            if result := self._results.get(source):
+                if result.n != n:
+                    _report_unlike_use(warp, ins, result.ins)
+            elif count > self._fenced[source]:  # else copies of fenced registers, which ptxas coalesces
                 slot = next(slot for slot in changed if id(storage(registers[slot])) == source)
                 self._report(warp, ins, slot, is_accumulator=n is not None)
                 return
@@ -63,6 +70,8 @@ class Fence:
         if warp.grid.is_repeat(key):
             return
         writer = _last_writer(ins, slot)
+        if writer and is_spill(writer, ins):
+            return
         places = [Label(warp.locate(writer), "written here")] if writer else []
         places.append(Label(warp.locate(self.ins), "the last fence is here, before the write"))
         operand = "accumulator" if is_accumulator else "A operand"
@@ -86,6 +95,12 @@ class Fence:
 def report_no_fence(warp: Warp, ins: Instruction) -> None:
     message = f"{warp} issues a wgmma before it has run any `wgmma.fence`"
     warp.report(Kind.MISSING_WGMMA_FENCE, ins, message, label="issued here", fix=_FIX)
+
+
+def _report_unlike_use(warp: Warp, ins: Instruction, earlier: Instruction) -> None:
+    message = f"{warp} gives one wgmma's accumulator to another, as A or in another shape, with no fence"
+    others = [Label(warp.locate(earlier), "the accumulator of this one")]
+    warp.report(Kind.MISSING_WGMMA_FENCE, ins, message, label="used here", others=others, fix=_FIX)
 
 
 def _last_writer(ins: Instruction, slot: int) -> Instruction | None:

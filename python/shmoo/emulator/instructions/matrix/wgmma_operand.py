@@ -34,16 +34,20 @@ class SharedOperand:
         shared, shape = warps[0].cta.shared, self._shape
         descriptor = MatrixDescriptor.decode_wgmma(self._descriptor_bits(warps))
         addresses = chunk_addresses(descriptor, shape)
-        self._check_bounds(warps[0], descriptor, addresses)
+        if self._check_bounds(warps[0], descriptor, addresses):
+            self._declare_reads(warps, op, addresses)
+        chunks = shared.data[: shared.size // CHUNK_BYTES * CHUNK_BYTES].reshape(-1, CHUNK_BYTES)
+        return lambda: operand_from_chunks(chunks.take(addresses // CHUNK_BYTES, axis=0), shape)
+
+    def _declare_reads(self, warps: Sequence[Warp], op: AsyncOp, addresses: Array) -> None:
+        shared = warps[0].cta.shared
         if self._name == "B":
             op.reads(shared, addresses, CHUNK_BYTES)
         else:
             # Each warp reads only its own 16 rows of A, so it may have written them with no barrier.
-            by_row = (addresses.T if shape.mn_major else addresses).reshape(len(warps), -1)
+            by_row = (addresses.T if self._shape.mn_major else addresses).reshape(len(warps), -1)
             for warp, rows in zip(warps, by_row, strict=True):
                 op.reads(shared, rows, CHUNK_BYTES, by=warp)
-        chunks = shared.data[: shared.size // CHUNK_BYTES * CHUNK_BYTES].reshape(-1, CHUNK_BYTES)
-        return lambda: operand_from_chunks(chunks.take(addresses // CHUNK_BYTES, axis=0), shape)
 
     def _descriptor_bits(self, warps: Sequence[Warp]) -> int:
         """The GPU takes the first warp's descriptor for all, and ignores reserved bits."""
@@ -66,11 +70,12 @@ class SharedOperand:
             Kind.INVALID_MATRIX_DESCRIPTOR, self._ins, message, label="issued here", notes=notes, fix=fix
         )
 
-    def _check_bounds(self, warp: Warp, descriptor: MatrixDescriptor, addresses: Array) -> None:
+    def _check_bounds(self, warp: Warp, descriptor: MatrixDescriptor, addresses: Array) -> bool:
+        """Whether the operand is in the CTA's memory. The GPU faults past its end, but not before its start."""
         shared, shape = warp.cta.shared, self._shape
         first, end = int(addresses.min()), int(addresses.max()) + CHUNK_BYTES
         if shared.first_valid <= first and end <= shared.size:
-            return
+            return True
         message = (
             f"the wgmma reads {self._name} from shared addresses {first:#x} to {end - 1:#x}, "
             f"but the CTA has only {shared.first_valid:#x} to {shared.size - 1:#x}"
@@ -83,3 +88,4 @@ class SharedOperand:
                 ErrorCode.ILLEGAL_ADDRESS, Kind.OUT_OF_BOUNDS, self._ins, message, notes=notes, fix=fix
             )
         warp.report(Kind.OUT_OF_BOUNDS, self._ins, message, notes=notes, fix=fix)
+        return False
