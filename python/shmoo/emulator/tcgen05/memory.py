@@ -97,9 +97,12 @@ class TensorMemory:
             label="out of bounds",
             others=others,
             notes=[self.holdings()],
-            fix="allocate enough columns, add offsets to the address that tcgen05.alloc wrote, and free it last",
+            fix="allocate enough columns, count from the address that tcgen05.alloc wrote, and free last",
         )
         return False
+
+    def _still_held(self, allocation: Allocation) -> int:
+        return UNIT * self._owners.count(allocation)
 
     def holdings(self) -> str:
         return f"{self.cta} holds {' and '.join(each.span for each in self.allocations) or 'no columns'}"
@@ -114,26 +117,27 @@ class TensorMemory:
         used = bar.rstrip(".")
         bar = used + "!" * min(wanted // _COLUMNS_PER_MARK, 2 * len(bar))
         edge = COLUMNS // _COLUMNS_PER_MARK
-        sizes = [UNIT * self._owners.count(each) for each in held] + [wanted]
+        sizes = [*map(self._still_held, held), wanted]
         total = f"{' + '.join(map(str, sizes))} = {sum(sizes)}" if held else str(wanted)
         verdict = f"> {COLUMNS}" if sum(sizes) > COLUMNS else "fits, but not in one piece"
         lines = [
             f"the budget, in columns: {total} {verdict}",
             f"0{COLUMNS:>{edge + 2}}",
             f"|{bar[:edge]}|{bar[edge:]}",
-            *(f"{letters[each]}  {each.span}, from {each.location.chain()[-1]}" for each in held),
+            *(f"{letters[each]}  {each.span}, from line {each.location.chain()[-1].line}" for each in held),
             f"!  the {wanted} columns asked for",
         ]
         return "\n".join(lines)
 
     def on_exit(self) -> None:
         for allocation in self.allocations:
+            columns = self._still_held(allocation)
             finding = Finding.of(
                 Kind.TMEM_LEAK,
-                f"{self.cta} exits without freeing {UNIT * self._owners.count(allocation)} columns of tensor memory",
+                f"{self.cta} exits without freeing {columns} columns of tensor memory",
                 labels=[allocation.label()],
                 notes=["CUDA documents a sticky error for this: 721, cudaErrorTensorMemoryLeak"],
-                fix="after a barrier that follows the last use, run tcgen05.dealloc with the same column count",
+                fix="after the last use and a barrier, run tcgen05.dealloc with the same column count",
             )
             self.cta.grid.report(finding)
 

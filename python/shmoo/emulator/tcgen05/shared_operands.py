@@ -59,8 +59,8 @@ def locate(operation: Operation, name: str, word: int, shape: OperandShape) -> S
         report(Kind.INVALID_MATRIX_DESCRIPTOR, message, "correct the fields that are marked")
     if operand and (operand.first < shared.first_valid or operand.end > shared.size):
         message = (
-            f"the {operation.action} reads {name} from shared addresses {operand.first:#x} to {operand.end:#x}, "
-            f"but this CTA has {shared.first_valid:#x} to {shared.size:#x}"
+            f"the {operation.action} reads {name} at shared addresses {operand.first:#x} "
+            f"to {operand.end:#x}, but this CTA has {shared.first_valid:#x} to {shared.size:#x}"
         )
         report(
             Kind.OUT_OF_BOUNDS, message, "the address and both offsets are in units of 16 bytes: check each"

@@ -143,7 +143,7 @@ def _meet_peer(ins: Instruction, warp: Warp, cta_group: int, columns: int) -> Wa
     return Wait(
         f"its peer, {peer}, to join a {request.text}",
         ready=lambda: len(theirs) > turn,
-        fix=f"with cta_group::2 one warp of each CTA must run {ins.name}, with no cluster barrier between them",
+        fix=f"one warp of each CTA must run {ins.name}, with no cluster barrier between the two",
     )
 
 
@@ -164,6 +164,7 @@ def _serve(ins: Instruction, warp: Warp, mask: int, columns: int, region: Region
         return
     memory.allocate(Allocation(start, columns, warp.locate(ins)))
     # The warp stores the address as one, and any of its threads may read it back at once.
+    warp.synchronise(mask)
     warp.touch(ins, 1 << first_lane(mask), region, offset, 4, write=True)
     warp.synchronise(mask)
     region.data[offset : offset + 4].view(np.uint32)[0] = start

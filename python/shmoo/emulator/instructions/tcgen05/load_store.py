@@ -98,9 +98,7 @@ class _Form:
             self._ins,
             f"{warp} names lanes {lane}-{lane + height - 1} of tensor memory, but can reach only {reachable}",
             label="outside the warp's lanes",
-            notes=[
-                "warp w of a CTA reaches the 32 lanes from 32 * (w % 4) on; the lane is bits 16-31 of an address"
-            ],
+            notes=["warp w reaches 32 lanes from 32 * (w % 4); the lane is bits 16-31 of the address"],
             fix="add (32 * (warp % 4)) << 16 to the address, and use four warps to cover all 128 lanes",
         )
         return own + lane % WARP_LANES // height * height

@@ -1,0 +1,10 @@
+"""Tensor memory and `tcgen05`. No Blackwell has run these yet; one will confirm or refute the emulator."""
+
+from shmoo.conformance.case import Family
+from shmoo.conformance.families.tcgen05 import movement, multiply
+
+FAMILIES = (
+    Family("tcgen05_ld_st", "tcgen05.ld and st in every shape", movement.loads_and_stores, majors=(10,)),
+    Family("tcgen05_cp", "tcgen05.cp in every shape and swizzle", movement.copies, majors=(10,)),
+    Family("tcgen05_mma", "tcgen05.mma: layouts, descriptors and rounding", multiply.generate, majors=(10,)),
+)
