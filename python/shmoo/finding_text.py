@@ -80,20 +80,16 @@ class _Layout:
         yield f"{self._gutter(str(first.line))} {source}".rstrip()
         indent = " " * (len(source) - len(source.lstrip()))
         length = max(1, len(source.partition(" //")[0].strip()))
-        for place in places:
-            primary = place is self._finding.locations[0]
-            marks, style = ("^" * length, self._accent) if primary else ("-" * length, _BLUE)
-            fits = len(indent) + length + len(place.label) < _WIDTH
-            for row in [f"{marks} {place.label}"] if fits else [marks, place.label]:
-                if row:
-                    yield f"{self._gutter()} {indent}{self._paint(row.rstrip(), style)}"
+        primary = first is self._finding.locations[0]
+        marks, style = ("^" * length, self._accent) if primary else ("-" * length, _BLUE)
+        labels = list(dict.fromkeys(place.label for place in places if place.label))
+        fits = len(labels) == 1 and len(indent) + length + len(labels[0]) < _WIDTH
+        for row in [f"{marks} {labels[0]}"] if fits else [marks, *labels]:
+            yield f"{self._gutter()} {indent}{self._paint(row, style)}"
 
     def _notes(self) -> Iterator[str]:
         finding = self._finding
         yield from finding.notes
-        inlined = {place.line: place.inlined[-1] for place in finding.locations if place.inlined}
-        for line, innermost in inlined.items():
-            yield f"line {line} does this at {_brief(innermost)}"
         if finding.count > 1:
             yield f"seen {finding.count} times; the first is shown"
 
@@ -114,12 +110,6 @@ class _Layout:
 
 def _line_of(place: Location) -> int:
     return place.line
-
-
-def _brief(position: str) -> str:
-    """A header's name and folder say enough when it is not under the working folder."""
-    short = short_path(position)
-    return str(Path(*Path(short).parts[-2:])) if Path(short).is_absolute() else short
 
 
 def _wrap(text: str, width: int) -> list[str]:

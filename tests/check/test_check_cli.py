@@ -55,7 +55,7 @@ def test_findings_go_to_stderr_json_and_sarif(check, tmp_path, monkeypatch):
         assert run["tool"]["driver"]["rules"][result["ruleIndex"]]["id"] == result["ruleId"] == finding.kind
         shown = [place["physicalLocation"] for place in result["locations"] + result["relatedLocations"]]
         assert [place["region"]["startLine"] for place in shown] == [at.line for at in finding.locations]
-        assert {place["artifactLocation"]["uri"] for place in shown} == {"programs/life.cu"}
+        assert shown[0]["artifactLocation"]["uri"] == "programs/life.cu"
 
 
 @pytest.mark.parametrize(
@@ -141,3 +141,18 @@ def test_no_child_outlives_the_check(ending):
             raise
     assert process.returncode in (128 + ending, -ending)
     assert b"Traceback" not in err
+
+
+def test_relocatable_device_code_is_linked(check, tmp_path):
+    common = "#include <cstdio>\ninline __device__ int calls;\n"
+    (tmp_path / "library.cu").write_text(
+        common + '__device__ int base = 40;\n__device__ int next() { printf("in "); return ++calls; }'
+    )
+    (tmp_path / "main.cu").write_text(
+        common + "extern __device__ int base;\n__device__ int next();\n"
+        '__global__ void k() { ++calls; printf("%d", base + next()); }\n'
+        "int main() { k<<<1, 1, 0, cudaStreamPerThread>>>(); return cudaStreamSynchronize(0); }"
+    )
+    flags = ["-rdc=true", "--default-stream", "per-thread"]
+    status, out, err = check(tmp_path / "main.cu", tmp_path / "library.cu", *flags)
+    assert (status, out) == (0, "in 42"), err

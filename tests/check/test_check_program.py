@@ -61,7 +61,8 @@ def test_a_race_is_shown_in_the_users_file_and_folded(run):
     result = run("race")
     race = only(result, "shared-race")
     assert (result.outcome, result.returncode, result.launches) == ("fail", 0, 3)
-    assert places(race) == {("life.cu", line_of("write")), ("life.cu", line_of("read"))}
+    assert {place.line for place in race.locations[:2]} == {line_of("write"), line_of("read")}
+    assert places(race) == {("life.cu", line_of("write")), ("life.cu", line_of("read")), ("staging.cuh", 3)}
     assert [Path(inner).name for place in race.locations for inner in place.inlined] == ["staging.cuh:3"]
     assert race.count >= 3
 

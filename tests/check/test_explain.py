@@ -133,3 +133,9 @@ def test_explain(capsys, words, phrases):
 def test_an_unknown_subject_exits_2(capsys, subject, message):
     assert main(["explain", subject]) == 2
     assert message in capsys.readouterr().err
+
+
+def test_the_manual_lists_every_kind():
+    manual = (Path(__file__).parents[2] / "docs/findings.md").read_text()
+    listed = re.findall(r"^\| `([\w-]+)` \| (\w+) \|", manual, re.MULTILINE)
+    assert sorted(listed) == sorted((kind.slug, kind.severity) for kind in Kind)

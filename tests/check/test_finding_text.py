@@ -8,7 +8,7 @@ def test_a_finding_shows_both_lines_the_notes_and_the_fix(tmp_path, monkeypatch)
     lines = ["\ufefffirst();", *["filler();"] * 8, "\tlast();  // why"]
     source.write_bytes("\r\n".join(lines).encode())
     places = [
-        Location(str(source), 10, 2, "read here", inlined=["/opt/cuda/include/cuda/barrier:7"]),
+        Location(str(source), 10, 2, "read here"),
         Location(str(source), 1, label="written here"),
         Location("/gone/other.cuh", 3, label="called from here", source="helper();"),
     ]
@@ -32,7 +32,6 @@ def test_a_finding_shows_both_lines_the_notes_and_the_fix(tmp_path, monkeypatch)
         "   |",
         "   = note: a",
         "             table",
-        "   = note: line 10 does this at cuda/barrier:7",
         "   = note: seen 3 times; the first is shown",
         "   = fix: add a barrier",
     ]

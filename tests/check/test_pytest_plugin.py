@@ -58,3 +58,10 @@ def test_cuda_files_are_collected_only_on_request(pytester, run):
     result = run()
     result.assert_outcomes(failed=1)
     result.stdout.fnmatch_lines(["*the program exited with status 4"])
+
+
+def test_the_manuals_example(pytester, run):
+    docs = Path(__file__).parents[2] / "docs"
+    example = (docs / "pytest.md").read_text().split("```python\n")[1].partition("```")[0]
+    pytester.makepyfile(example.replace('"hang.cu"', repr(str(docs / "examples/hang.cu"))))
+    run().assert_outcomes(passed=3)

@@ -53,6 +53,7 @@ class Program:
     usage: Mapping[str, Usage]
     sources: tuple[Path, ...]
     toolkit: Toolkit
+    relocatable: bool = False  # built with -rdc, so that its modules may use each other
 
 
 def build_program(
@@ -120,6 +121,7 @@ def _build(
         },
         sources=tuple(sources),
         toolkit=toolkit,
+        relocatable=any(_REGISTER_LINKED in alias for alias in aliases),
     )
 
 

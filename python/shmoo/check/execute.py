@@ -8,7 +8,7 @@ import socket
 import subprocess
 import tempfile
 import time
-from collections.abc import Collection, Mapping, Sequence
+from collections.abc import Collection, Hashable, Iterable, Mapping, Sequence
 from dataclasses import replace
 from typing import IO, Any
 
@@ -55,7 +55,8 @@ def run_program(
         streams = dict(zip(("stdout", "stderr", "stdin"), [*captured, subprocess.DEVNULL], strict=False))
         returncode, stop = _run(session, args, env or {}, streams if capture else {})
         stdout, stderr = map(_text_of, captured) if capture else ("", "")
-    findings = tuple(_graded(session.locator.convert(found), strict, allow) for found in session.findings)
+    located = _folded(map(session.locator.convert, session.findings))
+    findings = tuple(_graded(finding, strict, allow) for finding in located)
     outcome, reason = _judge(session, stop, returncode, findings)
     return CheckResult(
         outcome, reason, returncode, findings, stdout, stderr, program.arch, session.launches, session.fault
@@ -144,6 +145,17 @@ class _Switchboard:
 def _text_of(file: IO[bytes]) -> str:
     file.seek(0)
     return file.read().decode(errors="replace")
+
+
+def _folded(findings: Iterable[Finding]) -> Iterable[Finding]:
+    """Findings that differ only in lines inside headers are repeats to the user."""
+    firsts: dict[Hashable, Finding] = {}
+    for finding in findings:
+        places = frozenset((place.file, place.line) for place in finding.locations)
+        key = (finding.kind, finding.severity, places or finding.message)
+        first = firsts.get(key)
+        firsts[key] = replace(first, count=first.count + finding.count) if first else finding
+    return firsts.values()
 
 
 def _graded(finding: Finding, strict: bool, allow: Collection[str]) -> Finding:

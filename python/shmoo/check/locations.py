@@ -15,6 +15,7 @@ from shmoo.paths import cuda_dir
 _HOST = "<host>"
 _WRAPPER_HEAD_LINES = 7  # an asm statement this near its function's start is all that the function does
 _ASM_CONTINUATION = re.compile(r'\s*[:",]')
+_CUTLASS = re.compile(r"/include/(?:cute|cutlass)/")
 _INLINE_ASM = re.compile(r"\b(?:asm|__asm__)\b")
 
 
@@ -35,14 +36,12 @@ class Locator:
         self._text = SourceText()
 
     def convert(self, finding: Finding) -> model.Finding:
-        places: list[model.Location] = []
-        callers: list[model.Location] = []
-        for label in finding.labels:
-            own, caller = self._own_frames(label)
-            places += own
-            callers += caller
+        """One place for each label, followed by the other lines of the user's that lead to them."""
+        placed = [places for label in finding.labels if (places := self._places(label))]
+        places = [main for main, *_ in placed]
         shown = {(place.file, place.line) for place in places}
-        places += {(at.file, at.line): at for at in callers if (at.file, at.line) not in shown}.values()
+        others = {(at.file, at.line, at.label): at for _, *rest in placed for at in rest}
+        places += [at for at in others.values() if (at.file, at.line) not in shown]
         return model.Finding(
             kind=finding.kind,
             severity=model.Severity(finding.severity.value),
@@ -58,19 +57,23 @@ class Locator:
         """Whether none of its places is the user's, as in a kernel of thrust's."""
         return all(self._is_library(at) for label in finding.labels for at in label.location.chain())
 
-    def _own_frames(self, label: Label) -> tuple[list[model.Location], list[model.Location]]:
-        """The frame to point at and, if that is in a helper, the user's outermost call that leads there."""
+    def _places(self, label: Label) -> list[model.Location]:
+        """The line to point at; then the line within a header of the user's, and the outermost caller."""
         on_host = label.location.file == _HOST
         chain = self._host_chain(label.location) if on_host else label.location.chain()
         if not chain:
-            return [], []
+            return []
         chain = [self._asm_start(frame) or frame for frame in chain]
         own = self._own_indices(chain)
         # A wrapper around one instruction says what was done; the line that called it says why.
         index = next((i for i in own if not self._is_ptx_wrapper(chain[i])), own[-1])
         inlined = [] if on_host else [f"{_tidy(at.file)}:{at.line}" for at in reversed(chain[:index])]
-        caller = [self._place(chain[own[-1]], "called from here", [])] if own[-1] != index else []
-        return [self._place(chain[index], label.text, inlined)], caller
+        helpers = [at for at in chain[:index] if not self._is_library(at) and not self._is_ptx_wrapper(at)]
+        places = [self._place(chain[index], label.text, inlined)]
+        places += [self._place(frame, label.text, []) for frame in helpers[:1]]
+        if own[-1] != index:
+            places.append(self._place(chain[own[-1]], "called from here", []))
+        return places
 
     def _own_indices(self, chain: Sequence[Location]) -> list[int]:
         files = [os.path.realpath(frame.file) for frame in chain]
@@ -92,7 +95,8 @@ class Locator:
         return bool(_INLINE_ASM.search(self._line(frame))) and any("__device__" in line for line in above)
 
     def _is_library(self, frame: Location) -> bool:
-        return os.path.realpath(frame.file).startswith(self._libraries)
+        file = os.path.realpath(frame.file)
+        return file not in self._sources and (file.startswith(self._libraries) or bool(_CUTLASS.search(file)))
 
     def _line(self, frame: Location) -> str:
         return self._text.line(frame.file, frame.line)

@@ -17,7 +17,7 @@ def to_sarif(result: CheckResult, main_source: Path) -> dict[str, Any]:
     """Findings that have no line are put on `main_source`."""
     fallback = Location(str(main_source.absolute()), 1)
     kinds = sorted({finding.kind for finding in result.findings})
-    notifications = [{"level": "error", "message": {"text": result.reason}}] if result.reason else []
+    notifications = [{"level": "error", "message": _message(result.reason)}] if result.reason else []
     invocation = {
         "executionSuccessful": result.outcome not in (Outcome.ERROR, Outcome.UNSUPPORTED),
         "exitCode": int(result.exit_status),
@@ -50,12 +50,17 @@ def _result(finding: Finding, rule_index: int, fallback: Location) -> dict[str, 
         "ruleId": finding.kind,
         "ruleIndex": rule_index,
         "level": finding.severity,
-        "message": {"text": "\n".join(lines)},
+        "message": _message("\n".join(lines)),
         "locations": [_location(primary)],
         "relatedLocations": [{"id": index, **_location(place)} for index, place in enumerate(related, 1)],
         "occurrenceCount": finding.count,
         "properties": {"evidence": Evidence.EMULATED},
     }
+
+
+def _message(text: str) -> dict[str, str]:
+    """Single braces would be placeholders."""
+    return {"text": text.replace("{", "{{").replace("}", "}}")}
 
 
 def _location(place: Location) -> dict[str, Any]:
@@ -66,5 +71,5 @@ def _location(place: Location) -> dict[str, Any]:
     region: dict[str, Any] = {"startLine": max(place.line, 1)}
     if place.column:
         region["startColumn"] = place.column
-    label = {"message": {"text": place.label}} if place.label else {}
+    label = {"message": _message(place.label)} if place.label else {}
     return {"physicalLocation": {"artifactLocation": artifact, "region": region}, **label}

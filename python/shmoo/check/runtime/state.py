@@ -13,6 +13,7 @@ from shmoo.check.channel import STDERR, STDOUT, Call, Channel
 from shmoo.check.locations import Locator, host_location
 from shmoo.check.runtime.calls import ApiError, Code, Stop
 from shmoo.check.runtime.host_memory import HostMemory
+from shmoo.check.runtime.linking import link
 from shmoo.emulator.device import Device
 from shmoo.emulator.findings import Finding, FindingLog, Label, Location
 from shmoo.emulator.kinds import Kind, Severity
@@ -123,7 +124,10 @@ class Runtime:
         if index >= len(program.ptx):
             raise self.unsupported("the program links CUDA code that was not given as a source file")
         if index not in modules:
-            modules[index] = self.context.device.load(program.ptx[index], name=f"module{index}.ptx")
+            for each in range(len(program.ptx)) if program.relocatable else [index]:
+                modules[each] = self.context.device.load(program.ptx[each], name=f"module{each}.ptx")
+            if program.relocatable:
+                link(list(modules.values()), program.ptx)
         return modules[index]
 
     def usage(self, kernel: Symbol) -> Usage:

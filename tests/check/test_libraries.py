@@ -1,0 +1,19 @@
+from pathlib import Path
+
+import pytest
+
+from shmoo.check import build_program, run_program
+from shmoo.check.render import render_result
+
+KERNELS = ["tile_reduce", "coalesced_append", "barrier_copy", "two_stage_pipeline", "spin_lock"]
+
+
+@pytest.fixture(scope="module")
+def program():
+    return build_program([Path(__file__).parent / "programs/libraries.cu"], flags=["-O0"])
+
+
+@pytest.mark.parametrize("case", [*KERNELS, "reduce", "scan", "sort"])
+def test_correct_library_code_gets_no_error(program, case):
+    result = run_program(program, args=[case], timeout=800)
+    assert (result.outcome, result.stdout) == ("pass", f"{case} is right\n"), render_result(result)
