@@ -35,7 +35,7 @@ def seconds_a_binary(tasks: Sequence[Task], folder: Path) -> float:
     diagnostic = Diagnostic("tma_load")
     started = time.perf_counter()
     for task in tasks:
-        command = [folder / diagnostic.variant(task.axes), *diagnostic_arguments(diagnostic, task.axes)]
+        command = [str(folder / diagnostic.variant(task.axes)), *diagnostic_arguments(diagnostic, task.axes)]
         subprocess.run(command, check=True, stdout=subprocess.DEVNULL, timeout=60)
     return (time.perf_counter() - started) / len(tasks)
 
@@ -61,7 +61,7 @@ def main() -> int:
         f"warm worker:         {1e3 * warm:7.2f} ms over the same cases after the first: {cold / warm:.0f}x"
     )
     print(
-        f"all of a --full run: {1e3 * whole:7.2f} ms over {len(full)} cases, controls included: {cold / whole:.0f}x"
+        f"all of a --full run: {1e3 * whole:7.2f} ms over {len(full)} cases and controls: {cold / whole:.0f}x"
     )
     return 0 if cold / warm >= GOAL else 1
 

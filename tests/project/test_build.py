@@ -50,7 +50,7 @@ def test_a_binary_starts_with_no_gpu(arguments, status, said):
 
 @pytest.fixture
 def bare(tmp_path, monkeypatch):
-    """A fresh clone and an empty virtual environment, with no nvcc on the PATH and one diagnostic to build."""
+    """A fresh clone, an empty virtual environment, no nvcc on the PATH, and one diagnostic to build."""
     subprocess.run(["git", "clone", "--quiet", ROOT, tmp_path / "clone"], check=True)
     subprocess.run([sys.executable, "-m", "venv", tmp_path / "venv"], check=True)
     kept = [folder for folder in os.get_exec_path() if not Path(folder, "nvcc").exists()]

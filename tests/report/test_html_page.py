@@ -62,7 +62,8 @@ def test_heat_maps_show_even_one_wrong_element_of_many(open_page):
     got[255, 1] = np.nan
     page = open_page(run_of(case("fail", checks=[equal("tile", got, want)])))
     black = page.locator("canvas").last.evaluate(
-        "c => [...c.getContext('2d').getImageData(0, 0, 64, 64).data].flatMap((v, i) => i % 4 || v ? [] : [i / 4])"
+        "c => [...c.getContext('2d').getImageData(0, 0, 64, 64).data]"
+        ".flatMap((v, i) => i % 4 || v ? [] : [i / 4])"
     )
     assert black == [63 * 64]
 

@@ -8,6 +8,7 @@ from rich.padding import Padding
 from rich.table import Table
 from rich.text import Text
 
+from shmoo.finding_text import render_finding
 from shmoo.model import CaseResult, Outcome, describe
 from shmoo.report.grid import cell_lines, lay_out
 from shmoo.report.text import needs_attention, printable, tally, verdict
@@ -77,10 +78,6 @@ def _show_findings(console: Console, cases: Sequence[CaseResult]) -> None:
         if needs_attention(case) or case.outcome is Outcome.PASS
         for finding in case.findings
     }
-    if not distinct:
-        return
-    from shmoo.finding_text import render_finding  # brings the whole emulator with it
-
     for finding in list(distinct.values())[:_MOST_SHOWN]:
         _say(console, "\n" + render_finding(finding), indent=2)
 
