@@ -119,6 +119,14 @@ def test_an_mma_does_not_complete_at_issue():
     assert not (early.out[:32] == 0).any()
 
 
+def test_an_early_read_does_not_hide_the_race_after_it():
+    one_address = "ld.param.u64 %out, [out]; @%w0 st.global.b32 [%out], %x0;"
+    result = run(
+        store(), WAIT_ST, HAND_OVER, mma(), HAND_OVER, load(), WAIT_LD, one_address, HAND_OVER, finish()
+    )
+    assert result.kinds == {"read-before-wait", "global-race"}
+
+
 def test_an_early_read_names_both_lines_and_what_is_missing():
     uncommitted = run(mma(), HAND_OVER, load(), WAIT_LD, HAND_OVER, finish())
     finding = uncommitted.only("read-before-wait")

@@ -71,6 +71,9 @@ class History:
                 # Which of an early release's two sides ran first is the scheduler's choice.
                 overtaken = bool(common & self._lost) and not heard(clock, earlier.issued)
                 report(Conflict(gap, earlier, later, writes, common, access.collects or overtaken))
-            if earlier.work and not earlier.work.done and gap is not Gap.ORDER:
-                ahead.append(earlier.work)
+            if earlier.work and not earlier.work.done:
+                if gap is Gap.ORDER:
+                    later.too_early = True
+                else:
+                    ahead.append(earlier.work)
         return ahead

@@ -108,6 +108,7 @@ class Operation:
     work: AsyncOp | None = None  # of an MMA or a copy
     accumulator: tuple[int, int, int] | None = None  # an MMA's address, M and N
     restarts: bool = False  # an MMA that does not accumulate
+    too_early: bool = False  # it races with an MMA or a copy that has not completed
 
     @property
     def who(self) -> str:

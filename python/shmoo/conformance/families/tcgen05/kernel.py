@@ -4,11 +4,12 @@ from __future__ import annotations
 
 import struct
 from dataclasses import dataclass, field
+from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
-from shmoo.conformance.case import Case, Pointer
+from shmoo.conformance.case import Argument, Case, Pointer
 from shmoo.conformance.families.mma.kernel import vector
 from shmoo.conformance.rng import Rng
 
@@ -178,7 +179,12 @@ class Inputs:
     def case(self, name: str, ptx: str) -> Case:
         ctas, _, columns = self.cells.shape
         out = np.full(self.cells.nbytes, _UNWRITTEN, np.uint8)
-        buffers = {"image": self.image, "cells": self.cells, "registers": self.registers, "out": out}
+        buffers: dict[str, NDArray[Any]] = {
+            "image": self.image,
+            "cells": self.cells,
+            "registers": self.registers,
+            "out": out,
+        }
         words = (
             self.image.shape[1],
             columns,
@@ -187,7 +193,7 @@ class Inputs:
             self.descriptor,
             self.accumulate,
         )
-        arguments = (
+        arguments: tuple[Argument, ...] = (
             *map(Pointer, buffers),
             *(struct.pack("<I", word) for word in words),
             *(struct.pack("<Q", word) for word in (self.a_descriptor, self.b_descriptor)),

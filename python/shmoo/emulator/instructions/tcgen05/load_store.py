@@ -116,12 +116,15 @@ def decode_load(ins: Instruction) -> Run:
             return
         memory = transfer.memory
         words = memory.data.take(transfer.offsets)
+        if transfer.operation.too_early:
+            # Half-made results: a NaN of its own for each cell, so that no two pass for equal.
+            words = (POISON - transfer.offsets).astype(np.uint32)
         write(warp, mask, words[0] & _LOW_HALF | words[1] << _HALF_BITS if form.packed else words[0])
-        written = memory.written.take(transfer.offsets)
+        written: Array = memory.written.take(transfer.offsets)
         if not written.all() and transfer.allocated and not memory.spoiled:
-            for item, flags, offsets in zip(items, written.any(axis=0), transfer.offsets[0], strict=True):
-                if not flags.all():
-                    _follow_garbage(transfer, ins.registers(item), mask_of(~flags), offsets)
+            for register, item in enumerate(items):
+                if threads := mask_of(~(written[0, register] | written[-1, register])):
+                    _follow_garbage(transfer, ins.registers(item), threads, transfer.offsets[0, register])
 
     return ins.aligned(run)
 

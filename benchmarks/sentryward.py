@@ -1,0 +1,120 @@
+"""Checking time against SentryWard's, on the same PTX. Goal: 5 times faster, as a geometric mean.
+
+Compiling and Python's start are left out on both sides. Where a kernel has a host program, our side runs that
+too, with its check of the values. A kernel counts only if both tools pass it.
+"""
+
+import statistics
+import sys
+import time
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import replace
+from pathlib import Path
+from typing import NamedTuple
+
+from benchmarks._kernels import KERNELS, THREADS, check_small, ptx_of
+from benchmarks._sentryward import (
+    CLEAN,
+    Launch,
+    Parameter,
+    Pointer,
+    Scalars,
+    TensorMap,
+    mutation_launch,
+    verdict,
+    with_plain_waits,
+)
+from benchmarks.gemm import SOURCE as GEMM
+from benchmarks.gemm import SUPPORT, cpu_seconds
+from shmoo.backends.diagnostics import diagnostic_sources
+from shmoo.check import Program, build_program, run_program
+from shmoo.model import Outcome
+from shmoo.probe import Diagnostic
+
+GOAL = 5
+TESTS = SUPPORT.parent
+TMEM_LAYOUT_SHARED = 197_000
+
+
+class Kernel(NamedTuple):
+    name: str
+    ptx: str
+    launch: Launch
+    passes: Callable[[], bool]  # checks it on the emulator
+
+
+class Timing(NamedTuple):
+    wall: float
+    cpu: float
+    passed: bool
+
+
+def build(sources: Sequence[Path], flags: Sequence[str] = (f"-I{SUPPORT}",)) -> Program:
+    program = build_program(sources, arch="sm_100a", flags=flags)
+    return replace(program, ptx=tuple(map(with_plain_waits, program.ptx)))
+
+
+def in_program(name: str, program: Program, arguments: Sequence[str], launch: Launch) -> Kernel:
+    return Kernel(
+        name, program.ptx[0], launch, lambda: run_program(program, args=arguments).outcome is Outcome.PASS
+    )
+
+
+def bare(name: str, ptx: str) -> Kernel:
+    return Kernel(name, ptx, Launch(name, THREADS, [Pointer()] * 2), lambda: bool(check_small(ptx, name, 1)))
+
+
+def kernels() -> Iterator[Kernel]:
+    small = with_plain_waits(ptx_of(KERNELS))
+    yield from (bare(name, small) for name in ("reverse", "reduce", "matmul", "bulk_pipeline"))
+    one_mma = Launch("no_commit", 128, [Pointer(), Scalars((1,), "u8")])
+    yield in_program("one MMA", build([TESTS / "tcgen05/reports.cu"]), ["no_commit", "fixed"], one_mma)
+    for name in ("tcgen05_pipeline", "tcgen05_chain"):
+        yield in_program(name, build([TESTS / f"mutation/kernels/{name}.cu"]), [], mutation_launch(name))
+    gemm = build([GEMM])
+    for m, n, k in ((128, 256, 256), (256, 512, 512)):
+        maps = TensorMap((k, m), (64, 128)), TensorMap((k, n), (64, 256))
+        parameters: Sequence[Parameter] = *maps, Pointer(), Scalars((n,)), Scalars((k // 64,))
+        launch = Launch("kernel", 192, parameters, grid=(n // 256, m // 128), shared_bytes=196_608)
+        yield in_program(f"GEMM {m}x{n}x{k}", gemm, [str(m), str(n), str(k)], launch)
+    probe = build(*diagnostic_sources(Diagnostic("tmem_layout"), {}))
+    for m, n, group, columns in ((128, 64, 1, 128), (256, 256, 2, 512)):
+        arrays_and_problem: Sequence[Parameter] = *[Pointer()] * 5, Scalars((m, n, columns, 0))
+        launch = Launch(f"attendILi{group}", 128, arrays_and_problem, (group, 1), group, TMEM_LAYOUT_SHARED)
+        yield in_program(
+            f"tmem_layout M={m} N={n}", probe, [f"M={m}", f"N={n}", f"cta_group={group}"], launch
+        )
+
+
+def timed(passes: Callable[[], bool]) -> Timing:
+    wall, cpu = time.perf_counter(), cpu_seconds()
+    passed = passes()
+    return Timing(time.perf_counter() - wall, cpu_seconds() - cpu, passed)
+
+
+def compare(kernel: Kernel) -> tuple[Timing, Timing]:
+    return timed(kernel.passes), timed(lambda: verdict(kernel.ptx, kernel.launch) == CLEAN)
+
+
+def main() -> int:
+    subjects = list(kernels())
+    compare(subjects[0])  # both load their code
+    wall_ratios, cpu_ratios = [], []
+    print(f"{'seconds (CPU)':<26}{'shmoo':>16}{'SentryWard':>18}")
+    for kernel in subjects:
+        ours, theirs = compare(kernel)
+        if not ours.passed:
+            sys.exit(f"{kernel.name} does not pass on the emulator")
+        result = f"{theirs.wall / ours.wall:.1f}x" if theirs.passed else "not accepted"
+        times = (f"{timing.wall:.2f} ({timing.cpu:.2f})" for timing in (ours, theirs))
+        print(f"{kernel.name:<26}{next(times):>16}{next(times):>18}  {result}", flush=True)
+        if theirs.passed:
+            wall_ratios.append(theirs.wall / ours.wall)
+            cpu_ratios.append(theirs.cpu / ours.cpu)
+    wall, cpu = map(statistics.geometric_mean, (wall_ratios, cpu_ratios))
+    print(f"geometric mean of {len(wall_ratios)}: {wall:.1f}x faster ({cpu:.1f}x in CPU time); goal {GOAL}x")
+    return 0 if wall >= GOAL else 1
+
+
+if __name__ == "__main__":
+    sys.exit(main())
