@@ -205,6 +205,7 @@ void bind_threads(py::module_& m) {
       .def("set_stack", [](Accessor& warp, Region* stack) { warp.local = stack; })
       .def("now", &Accessor::now)
       .def("release", &Accessor::release)
+      .def("release_into", [](Accessor& warp, uint32_t mask, Clock& gathered) { gathered = gathered.join(warp.release(mask)); })
       .def("release_fenced", &Accessor::release_fenced)
       .def("acquire", &Accessor::acquire)
       .def("observe", &Accessor::observe)
@@ -213,7 +214,7 @@ void bind_threads(py::module_& m) {
       .def("proxy_fence", &Accessor::proxy_fence)
       .def("unaware", [](const Accessor& warp, uint32_t mask, const Epoch& epoch) {
         uint32_t lanes = 0;
-        for_each_lane(mask, [&](int lane) { lanes |= uint32_t(warp.unknown(lane, epoch, kOrdered) != 0) << lane; });
+        for_each_lane(mask, [&](int lane) { lanes |= uint32_t(warp.unknown(1u << lane, epoch, kOrdered) != 0) << lane; });
         return lanes;
       })
       .def("knows", [](Accessor& warp, uint32_t mask, const Clock& clock) {

@@ -50,16 +50,21 @@ class Accessor : public Threads {
   uint64_t local_changes = 0;
 
   void load(const Site& site, Column addresses, uint32_t mask, const Column* values) {
-    std::array<Event, kMaxElements> uninitialised{};
+    std::vector<Event> uninitialised;
+    Broadcasts broadcasts;
     each_place(site, addresses, mask, false, [&](int lane, Region& region, uint64_t offset) {
       for (int e = 0; e < site.count; ++e) {
         uint64_t at = offset + e * site.size;
         copy_element(values[e].at(lane), region.data + at, site.size);
-        if (!region.initialised[at]) note_uninitialised(uninitialised[e], site, lane, region, at, e);
+        if (!region.initialised[at]) note_uninitialised(uninitialised, site, lane, region, at, e);
       }
       if (site.scope != kWeak) subscribe(lane, region, offset, site.bytes(), site.acquires);
-      record(lane, region, offset, site.bytes(), access(site, now(1u << lane), false));
+      if (region.has_history()) broadcasts.add(*this, lane, region, offset);
     });
+    for (int i = 0; i < broadcasts.count; ++i) {
+      const auto& [region, offset, lanes] = broadcasts.groups[i];
+      record(*region, offset, site.bytes(), access(site, now(lanes), false));
+    }
     queue(uninitialised);
   }
 
@@ -68,20 +73,20 @@ class Accessor : public Threads {
       uint8_t bytes[kMaxBytes];
       for (int e = 0; e < site.count; ++e) copy_element(bytes + e * site.size, values[e].at(lane), site.size);
       bool same = commit(region, offset, bytes, site.bytes());
-      record(lane, region, offset, site.bytes(), access(site, now(1u << lane), true), same);
+      record(region, offset, site.bytes(), access(site, now(1u << lane), true), same);
       if (site.scope != kWeak) release_through(site, lane, region, offset);
     });
   }
 
   void atomic(const Site& site, Update update, Column addresses, uint32_t mask, const Column* operands,
               const Column* compare, const Column* results) {
-    std::array<Event, kMaxElements> uninitialised{};
+    std::vector<Event> uninitialised;
     each_place(site, addresses, mask, true, [&](int lane, Region& region, uint64_t offset) {
       uint8_t bytes[kMaxBytes];
       std::memcpy(bytes, region.data + offset, site.bytes());
       for (int e = 0; e < site.count; ++e) {
         uint64_t at = offset + e * site.size;
-        if (!region.initialised[at]) note_uninitialised(uninitialised[e], site, lane, region, at, e);
+        if (!region.initialised[at]) note_uninitialised(uninitialised, site, lane, region, at, e);
         if (results) copy_element(results[e].at(lane), region.data + at, site.size);
         apply(update, site.size, bytes + e * site.size, operands[e].at(lane), compare ? compare->at(lane) : nullptr,
               region.space == Space::kGlobal);
@@ -89,7 +94,7 @@ class Accessor : public Threads {
       bool writes = !compare || !std::memcmp(region.data + offset, compare->at(lane), site.size);
       commit(region, offset, bytes, site.bytes());
       if (results) subscribe(lane, region, offset, site.bytes(), site.acquires);
-      record(lane, region, offset, site.bytes(), access(site, now(1u << lane), writes));
+      record(region, offset, site.bytes(), access(site, now(1u << lane), writes));
       if (writes) release_through(site, lane, region, offset);
     });
     queue(uninitialised);
@@ -113,9 +118,9 @@ class Accessor : public Threads {
       } else if (length) {
         std::memcpy(copy.bytes, source->data + source_offset, length);
         std::memcpy(region.initialised + offset, source->initialised + source_offset, length);
-        record(lane, *source, source_offset, length, access(from, epoch, false));
+        record(*source, source_offset, length, access(from, epoch, false));
       }
-      record(lane, region, offset, copy.size, access(to, epoch, true));
+      record(region, offset, copy.size, access(to, epoch, true));
       queues()[lane].copies.push_back(copy);
     });
   }
@@ -153,6 +158,30 @@ class Accessor : public Threads {
   struct CopyQueue {
     std::deque<Copy> copies;
     std::deque<Time> groups;
+  };
+
+  // Lanes that read one address with one clock are checked as one.
+  struct Broadcasts {
+    struct Group {
+      Region* region;
+      uint64_t offset;
+      uint32_t lanes;
+    };
+    Group groups[kLanes];
+    int count = 0;
+    uint64_t highest = 0;
+
+    void add(const Threads& threads, int lane, Region& region, uint64_t offset) {
+      for (int i = offset > highest ? 0 : count; i--;) {
+        Group& group = groups[i];
+        if (group.offset != offset || group.region != &region) continue;
+        if (!threads.share_a_clock(lane, __builtin_ctz(group.lanes))) break;
+        group.lanes |= 1u << lane;
+        return;
+      }
+      highest = std::max(highest, offset);
+      groups[count++] = {&region, offset, 1u << lane};
+    }
   };
 
   std::vector<CopyQueue>& queues() {
@@ -217,14 +246,14 @@ class Accessor : public Threads {
   bool commit(Region& region, uint64_t offset, const uint8_t* bytes, uint64_t size) {
     bool same = !std::memcmp(region.data + offset, bytes, size);
     if (!same) ++(region.space == Space::kLocal ? local_changes : detector.changes);
-    std::memcpy(region.data + offset, bytes, size);
+    copy_element(region.data + offset, bytes, int(size));
     std::memset(region.initialised + offset, 1, size);
     return same;
   }
 
-  void record(int lane, Region& region, uint64_t offset, uint64_t size, Access made, bool same = false) {
+  void record(Region& region, uint64_t offset, uint64_t size, Access made, bool same = false) {
     if (!region.has_history()) return;
-    auto unheard = [&](const Epoch& epoch, View view) { return unknown(lane, epoch, view); };
+    auto unheard = [&](const Epoch& epoch, View view) { return unknown(made.epoch.lanes, epoch, view); };
     Detector::Recorder(detector, region, made, unheard, same).record(offset, size);
   }
 
@@ -234,13 +263,16 @@ class Accessor : public Threads {
   }
 
   // An element with any initialised byte passes: the rest may be padding.
-  void note_uninitialised(Event& event, const Site& site, int lane, Region& region, uint64_t at, int element) const {
+  void note_uninitialised(std::vector<Event>& events, const Site& site, int lane, Region& region, uint64_t at,
+                          int element) const {
     if (std::memchr(region.initialised + at, 1, site.size)) return;
+    events.resize(site.count);
+    Event& event = events[element];
     if (!event.region) event = {Trouble::kUninitialised, &region, at, {}, access(site, now(0), false), element};
     event.later.epoch.lanes |= 1u << lane;
   }
 
-  void queue(const std::array<Event, kMaxElements>& events) {
+  void queue(const std::vector<Event>& events) {
     for (const Event& event : events)
       if (event.region) detector.events.push_back(event);
   }

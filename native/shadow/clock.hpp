@@ -32,7 +32,11 @@ class Trie {
   Trie() = default;
   Trie(const Trie& other) : root_(retain(other.root_)) {}
   Trie(Trie&& other) noexcept : root_(std::exchange(other.root_, nullptr)) {}
-  Trie& operator=(Trie other) noexcept {
+  Trie& operator=(const Trie& other) {
+    if (root_ != other.root_) release(std::exchange(root_, retain(other.root_)));
+    return *this;
+  }
+  Trie& operator=(Trie&& other) noexcept {
     std::swap(root_, other.root_);
     return *this;
   }
@@ -83,7 +87,9 @@ class Trie {
     return node;
   }
   static void release(Node* node) {
-    if (!node || --node->references) return;
+    if (node && !--node->references) destroy(node);
+  }
+  static void destroy(Node* node) {
     if (node->height)
       for (Node* child : node->child) release(child);
     delete node;
@@ -123,6 +129,7 @@ class Trie {
     if (height) {
       for (int i = 0; i < kFanOut; ++i) {
         Node *left = child_of(a, height, i), *right = child_of(b, height, i);
+        if (!left && !right) continue;
         merged.child[i] = join(left, right, height - 1);
         // Two equal subtrees are merged into one, so that the next join finds them shared.
         is_a = is_a && (merged.child[i] == left || adopt(a, i, merged.child[i]));
@@ -156,7 +163,8 @@ class Trie {
     }
     for (int i = 0; i < kFanOut; ++i) {
       Node* child = child_of(node, height, i);
-      copy->child[i] = i == digit(agent, height) ? with(child, height - 1, agent, times) : lifted(child, height - 1);
+      if (i == digit(agent, height)) copy->child[i] = with(child, height - 1, agent, times);
+      else if (child) copy->child[i] = lifted(child, height - 1);
     }
     return copy;
   }

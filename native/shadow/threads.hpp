@@ -24,10 +24,13 @@ class Threads {
 
   Epoch now(uint32_t mask) const { return {agent, mask, time_}; }
 
-  // The lanes of an epoch that one lane has not heard of.
-  uint32_t unknown(int lane, Epoch epoch, View view) const {
+  bool share_a_clock(int lane, int other) const { return lanes_[lane].clock == lanes_[other].clock; }
+
+  // The lanes of an epoch that some of the askers, who share a clock, have not heard of.
+  uint32_t unknown(uint32_t askers, Epoch epoch, View view) const {
+    int lane = __builtin_ctz(askers);
     bool own = epoch.agent == agent || (epoch.agent == copy_agent && epoch.time <= lanes_[lane].copies[view]);
-    if (own) epoch.lanes &= ~(1u << lane);
+    if (own && askers == 1u << lane) epoch.lanes &= ~askers;
     return epoch.lanes ? lanes_[lane].clock.unknown(epoch, view) : 0;
   }
 
@@ -73,6 +76,7 @@ class Threads {
 
  protected:
   void learn_copies(int lane, Time count) {
+    has_copied_ = true;
     auto& copies = lanes_[lane].copies;
     copies[kOrdered] = copies[kAcquired] = std::max(copies[kOrdered], count);
   }
@@ -121,7 +125,7 @@ class Threads {
     for_each_lane(mask, [&](int lane) {
       Clock& clock = lanes_[lane].clock;
       if (std::exchange(first, false) || !(clock == before)) after = change(before = clock);
-      clock = after;
+      if (!(clock == after)) clock = after;
     });
   }
 
@@ -144,7 +148,7 @@ class Threads {
       previous = &lanes[lane].clock;
     });
     add_own(joined, lanes, mask, agent, &Knowledge::own);
-    add_own(joined, lanes, mask, copy_agent, &Knowledge::copies);
+    if (has_copied_) add_own(joined, lanes, mask, copy_agent, &Knowledge::copies);
     return joined;
   }
 
@@ -164,6 +168,7 @@ class Threads {
   }
 
   Time time_ = 1;
+  bool has_copied_ = false;
   WarpKnowledge lanes_;
   std::array<std::unique_ptr<WarpKnowledge>, kScopes> fenced_;
 };

@@ -48,7 +48,9 @@ class _Group:
 def _subject(path: Path) -> Wait | None:
     """A polling loop waits for the thing that it polls."""
     polls = path.wait.spin.watched if path.wait and path.wait.spin else []
-    return polls[0].subject() if polls and polls[0].subject else path.wait
+    if polls and polls[0].subject:
+        return polls[0].subject()
+    return None if path.wait is None or path.wait.ready() else path.wait
 
 
 def _groups(warps: Sequence[Warp]) -> list[_Group]:

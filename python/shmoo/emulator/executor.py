@@ -62,9 +62,12 @@ def _wake(warp: Warp) -> bool:
 
 def _choose(warp: Warp) -> Path | None:
     """The runnable lanes that are furthest behind, with all others that are at the same place."""
+    if len(warp.paths) == 1:
+        only = warp.paths[0]
+        return None if only.wait or only.yielded else only
     runnable = [path for path in warp.paths if not path.wait and not path.yielded]
-    if len(warp.paths) == 1 or not runnable:
-        return runnable[0] if runnable else None
+    if not runnable:
+        return None
     chosen = (
         min(runnable, key=lambda path: path.frame.progress(path.pc)) if len(runnable) > 1 else runnable[0]
     )

@@ -6,14 +6,13 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import TYPE_CHECKING
 
-from shmoo.emulator import bad_addresses
+from shmoo.emulator import bad_addresses, dataflow
 from shmoo.emulator._shadow import Access, Event, Site, Trouble
 from shmoo.emulator.findings import Finding, Label, Location, timeline_event
 from shmoo.emulator.kinds import Kind, Severity
 from shmoo.emulator.lanes import first_lane
 from shmoo.emulator.memory import OFFSET_MASK, Region, Scope, Space
 from shmoo.emulator.names import WarpName, plural
-from shmoo.emulator.polling import is_only_data
 
 if TYPE_CHECKING:
     from shmoo.emulator.async_ops import AsyncOp
@@ -67,12 +66,19 @@ class Conflict:
     earlier: Party
     later: Party
 
+    def write_and_read(self) -> tuple[Instruction, Instruction]:
+        return (
+            (self.earlier.ins, self.later.ins) if self.earlier.write else (self.later.ins, self.earlier.ins)
+        )
+
 
 class Hazards:
     def __init__(self, grid: Grid) -> None:
         self._grid = grid
         self._reported: list[tuple[Finding, Event]] = []
+        # These are judged at the end, by what the value that was read is used for.
         self._volatile: list[tuple[Conflict, Event]] = []
+        self._reads_of_atomics: list[tuple[Conflict, Event]] = []
         self.flag_reads: set[Instruction] = set()  # loads that were seen to spin
         self.garbage_reads: dict[Instruction, Finding] = {}
 
@@ -106,11 +112,13 @@ class Hazards:
         conflict = Conflict(event.trouble, event.region, event.offset, earlier, later)
         if event.trouble == Trouble.VOLATILE:
             self._volatile.append((conflict, event))
+        elif earlier.write != later.write and conflict.write_and_read()[0].name in ("atom", "red"):
+            self._reads_of_atomics.append((conflict, event))
         else:
             self._report(conflict, event)
 
-    def _report(self, conflict: Conflict, event: Event) -> None:
-        finding: Finding | None = _describe(conflict)
+    def _report(self, conflict: Conflict, event: Event, finding: Finding | None = None) -> None:
+        finding = finding or _describe(conflict)
         if finding and conflict.region.refine:
             finding = conflict.region.refine(finding, conflict)
         if finding:
@@ -119,10 +127,23 @@ class Hazards:
     def conclude(self) -> None:
         """Make the judgements that need the whole launch."""
         grid = self._grid
-        for conflict, event in self._volatile:
-            read = (conflict.later if conflict.earlier.write else conflict.earlier).ins
-            if read not in self.flag_reads and is_only_data(read):
+        pairs = [(conflict, event, *conflict.write_and_read()) for conflict, event in self._volatile]
+        flag_writes = {
+            write for *_, write, read in pairs if read in self.flag_reads or not dataflow.is_only_data(read)
+        }
+        for conflict, event, write, _ in pairs:
+            if write not in flag_writes:
                 self._report(conflict, event)
+        for conflict, event in self._reads_of_atomics:
+            atomic, read = conflict.write_and_read()
+            if not dataflow.starts_a_cas_loop(read):
+                finding = _describe(conflict)
+                if dataflow.only_guards(read, atomic):
+                    finding.severity = Severity.WARNING
+                    finding.fix = (
+                        "the read only saves an atomic, but it is still a race: make it a relaxed load"
+                    )
+                self._report(conflict, event, finding)
         for finding, event in self._reported:
             finding.count += grid.detector.repeats(event.trouble, event.earlier.site, event.later.site) - 1
             # A read that came before its write found garbage, but the race is the whole story.
@@ -251,10 +272,9 @@ def _unordered_threads(conflict: Conflict) -> tuple[Kind, str, str]:
     if conflict.trouble == Trouble.SAME_VALUE:
         fix = "let one thread write it, or use a relaxed atomic store"
         return Kind.SAME_VALUE_RACE, f"{later.who} and {earlier.who} write the same value to {memory}", fix
-    if conflict.trouble == Trouble.VOLATILE:
-        clash += " (volatile orders nothing)"
+    aside = ", not even volatile" * (conflict.trouble == Trouble.VOLATILE)
     kind = Kind.SHARED_RACE if conflict.region.space == Space.SHARED else Kind.GLOBAL_RACE
-    return kind, f"{clash}, and nothing orders the two", _race_fix(conflict)
+    return kind, f"{clash}, and nothing orders the two{aside}", _race_fix(conflict)
 
 
 def _race_fix(conflict: Conflict) -> str:

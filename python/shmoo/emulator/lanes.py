@@ -50,6 +50,8 @@ def first_lane(mask: int) -> int:
 
 def group_lanes(values: Array, mask: int) -> list[tuple[int, int]]:
     """Split the active lanes by their value, as (value, mask) in order of first lane."""
+    if values.tobytes() == values[:1].tobytes() * WARP_SIZE or mask.bit_count() == 1:
+        return [(values.item(first_lane(mask)), mask)] if mask else []
     groups = []
     while mask:
         value = values[first_lane(mask)]

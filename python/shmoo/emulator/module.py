@@ -31,9 +31,9 @@ _NAME = re.compile(r"(?<![\w$%.])[A-Za-z_$][\w$]*")
 
 def readable(name: str) -> str:
     """The last identifier of a mangled variable name, which is the one in the source."""
-    for match in reversed(list(re.finditer(r"(?<!\d)\d+", name) if name.startswith("_Z") else [])):
+    for match in reversed(list(re.finditer(r"(?<![\d_])\d+", name) if name.startswith("_Z") else [])):
         end = match.end() + int(match[0])
-        if end <= len(name) and re.fullmatch(r"E?(_+\d+_?)*", name[end:]):
+        if match.end() < end <= len(name) and re.fullmatch(r"E?(_+\d+_?)*", name[end:]):
             return name[match.end() : end]
     return name
 

@@ -21,7 +21,7 @@ def _nothing() -> None:
     return None
 
 
-@dataclass(eq=False)
+@dataclass(eq=False, slots=True)
 class Wait:
     """Why some lanes cannot go on. The descriptions are used if they never can."""
 

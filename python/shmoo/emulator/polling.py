@@ -13,6 +13,7 @@ from dataclasses import dataclass, field
 from itertools import compress
 from typing import TYPE_CHECKING, NamedTuple
 
+from shmoo.emulator.dataflow import decides_a_branch
 from shmoo.emulator.lanes import Array, first_lane, lanes_of
 from shmoo.emulator.memory import Space
 from shmoo.emulator.paths import Wait
@@ -56,30 +57,6 @@ class Spin:
         return any(decides_a_branch(poll.ins) for poll in self.watched)
 
 
-def _dependents(ins: Instruction) -> list[Instruction]:
-    """The instructions that have run and may use a value computed from this one's result."""
-    decoded = [step.ins for step in ins.function.steps if step]
-    derived, size = set(ins.writes), 0
-    while len(derived) > size:
-        size = len(derived)
-        derived.update(*(other.writes for other in decoded if not derived.isdisjoint(other.reads)))
-    return [other for other in decoded if other.guard_slot in derived or not derived.isdisjoint(other.reads)]
-
-
-def decides_a_branch(ins: Instruction) -> bool:
-    return any(other.branch_target is not None for other in _dependents(ins))
-
-
-def is_only_data(ins: Instruction) -> bool:
-    """Whether a loaded value surely decides nothing: it reaches no branch, atomic, call or stack."""
-    return all(
-        other.branch_target is None
-        and other.name != "atom"
-        and (other.name != "st" or ".global" in other.opcode or ".shared" in other.opcode)
-        for other in _dependents(ins)
-    )
-
-
 def poll_memory(warp: Warp, ins: Instruction, site: Site, addresses: Array, mask: int, values: Array) -> None:
     lane = first_lane(mask)
     address = (int(addresses[lane]) + site.offset) % (1 << 8 * addresses.itemsize)
@@ -91,7 +68,7 @@ def poll_memory(warp: Warp, ins: Instruction, site: Site, addresses: Array, mask
         return Wait(
             f"a change to {place}, which holds {value:#x}",
             ready=bool,
-            explain=lambda: ["no thread that can still run will write it"],
+            explain=lambda: ["no thread that can still run will change it"],
             fix="make sure that some thread writes the value, and is not itself waiting for this one",
         )
 

@@ -23,10 +23,12 @@ from shmoo.emulator.polling import Spin
 from shmoo.emulator.warp import Warp
 
 _BUSY_ROUNDS = 32  # how long running warps can put off what would otherwise wait for a stall
+_QUIET_SPELLS = 8  # of that length with no change to memory, before more clusters start in case it helps
 _ROUNDS_TO_SUSPECT = 4  # of a stall, before it is described in case a bounded wait gives up
 _TRIES_OF_A_WAIT = 64  # a loop that polls less often than this, with no clock, was only having a look
 _LONGEST_STALL_NS = 1 << 46
-_MOST_STALLED_ITERATIONS = 100_000
+# Loops that count their tries get this many, in all and each, before they are taken to wait for ever.
+_MOST_STALLED_ITERATIONS, _FEWEST_STALLED_ROUNDS = 10_000, 256
 
 
 class Status(StrEnum):
@@ -57,6 +59,7 @@ class Scheduler:
         room = resident_blocks(grid.device.limits, grid.kernel, grid.config)
         self._capacity = max(1, room // math.prod(grid.cluster_shape))
         self._stall: _Stall | None = None
+        self._last_changes = self._quiet_spells = 0
 
     def run(self) -> tuple[Status, Finding | None]:
         """Run to the end. The finding, if any, says why the launch could not get there."""
@@ -118,6 +121,11 @@ class Scheduler:
         """Threads that keep busy while they wait must not starve what they wait for."""
         for cluster in self._resident:
             self._complete_async(cluster)
+        # A loop on a plain load is a race and no poll, but the race shows only once the writer has run.
+        changes = self._grid.detector.changes
+        self._quiet_spells = self._quiet_spells + 1 if changes == self._last_changes else 0
+        self._last_changes = changes
+        self._grid.polls_global_memory |= self._quiet_spells % _QUIET_SPELLS == _QUIET_SPELLS - 1
         self._admit_for_pollers()
         for warp, path, wait in self._waits():
             if wait.expire and not wait.spin and not wait.ready():
@@ -161,7 +169,7 @@ class Scheduler:
             return False
         if all(spin.timed and spin.watched for spin in counting):
             return stall.leap > _LONGEST_STALL_NS
-        if stall.iterations < _MOST_STALLED_ITERATIONS:
+        if stall.iterations < _MOST_STALLED_ITERATIONS or stall.rounds < _FEWEST_STALLED_ROUNDS:
             return False
         stall.iterations = 0
         return all(spin.is_waiting() for spin in counting)

@@ -48,6 +48,7 @@ class Warp(HasState):
         self.interrupted = False  # the executor must leave its loop after this instruction
         self.epilogue: Callable[[], None] | None = None  # and call this
         self.long_turns = 0
+        self.last_store: Instruction | None = None
         self.polls: list[Poll] = []  # since the last backward branch
         self.spins: dict[tuple[Instruction, int], Spin] = {}
         self.stack: Region | None = None
@@ -65,9 +66,12 @@ class Warp(HasState):
         self.frame, self.registers = frame, frame.registers
 
     def _detach(self, mask: int) -> None:
+        kept = []
         for path in self.paths:
             path.mask &= ~mask
-        self.paths = [path for path in self.paths if path.mask]
+            if path.mask:
+                kept.append(path)
+        self.paths = kept
         self.interrupted = True
 
     def move(self, mask: int, frame: Frame, pc: int) -> Path:

@@ -119,6 +119,16 @@ BUG(barrier_in_uneven_loop, 1, 64) {
   out[threadIdx.x] = sum;
 }
 
+BUG(warps_skip_the_barrier, 1, 128) {
+  if (threadIdx.x < in[64]) __syncthreads();  // warps_skip_the_barrier: divergent-aligned
+  out[threadIdx.x] = 1;  // warps_skip_the_barrier: divergent-aligned
+}
+
+BUG(total_read_too_early, 1, 64) {
+  atomicAdd(out, 1);  // total_read_too_early: global-race
+  in[threadIdx.x] = *out;  // total_read_too_early: global-race
+}
+
 BUG(lane_outside_mask, 1, 32) {
   out[threadIdx.x] = __shfl_sync(0xFFFF, in[threadIdx.x], 0);  // lane_outside_mask: invalid-member-mask
 }

@@ -315,6 +315,17 @@ CASE(atomics) {
          wrong(l, 1, [](int) { return 1ull << 63; });
 }
 
+__global__ void multiply_all(float* product) {
+  int* word = reinterpret_cast<int*>(product);
+  for (int seen = *word, guess = ~seen; guess != seen;)
+    guess = seen, seen = atomicCAS(word, guess, __float_as_int(__int_as_float(guess) * (threadIdx.x % 8 ? 1 : 2)));
+}
+CASE(compare_and_swap_loop) {
+  float* product = filled<float>(1, [](int) { return 1; });
+  multiply_all<<<2, 40>>>(product);
+  return wrong(product, 1, [](int) { return 1024; });
+}
+
 __global__ void double_buffered(const int* in, int* out, int tiles) {
   __shared__ alignas(16) int s[2][256];
   auto fetch = [&](int tile) {

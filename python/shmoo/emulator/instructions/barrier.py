@@ -2,8 +2,7 @@
 
 from __future__ import annotations
 
-from collections import Counter
-from dataclasses import dataclass, field
+from collections.abc import Iterator
 
 import numpy as np
 
@@ -19,6 +18,7 @@ from shmoo.emulator.names import plural
 from shmoo.emulator.warp import Wait, Warp
 
 _NAMED_BARRIERS = 16
+_BARRIER_FIX = "every thread that the barrier counts must reach it, the same number of times"
 
 
 @instruction("bar.warp")
@@ -26,34 +26,70 @@ def decode_syncwarp(ins: Instruction) -> Run:
     return ins.with_members(0, lambda warp, mask: None)  # meeting is all that it does
 
 
-@dataclass(eq=False)
 class _Round:
     """One use of a named barrier, from the first arrival to the release."""
 
-    cta: Cta
-    number: int
-    threads: int | None  # None: all that have not exited
-    opened_at: Instruction
-    clock: Clock = field(default_factory=Clock)
-    gathering: dict[Warp, int] = field(default_factory=dict)  # a warp counts once all its lanes are here
-    warps: list[int] = field(default_factory=list)
-    votes: Counter[bool] = field(default_factory=Counter)
-    done: bool = False
+    def __init__(self, cta: Cta, number: int, threads: int | None, opened_at: Instruction) -> None:
+        self.cta = cta
+        self.number = number
+        self.threads = threads  # None: all that have not exited
+        self.opened_at = opened_at
+        self.clock = Clock()
+        self.partly_here: dict[Warp, int] = {}  # a warp counts once all its lanes are here
+        self.warps: list[int] = []
+        self.ayes = self.noes = 0
+        self.done = False
 
-    @property
     def expected(self) -> int:
         return self.threads or WARP_SIZE * self.cta.live_warps
 
-    def settle(self) -> None:
-        for warp in [warp for warp, lanes in self.gathering.items() if not warp.live & ~lanes]:
-            del self.gathering[warp]
+    def is_done(self) -> bool:
+        return self.done
+
+    def add(self, warp: Warp, mask: int) -> None:
+        lanes = self.partly_here.pop(warp, 0) | mask
+        if warp.live & ~lanes:
+            self.partly_here[warp] = lanes
+        else:
             self.warps.append(warp.index)
-        self.done = WARP_SIZE * len(self.warps) >= self.expected
+        self.settle()
+
+    def settle(self) -> None:
+        if not self.done and WARP_SIZE * len(self.warps) >= self.expected():
+            self.done = True
+            self.cta.grid.detector.changes += 1
+            if not self.threads and 0 < self.cta.live_warps < len(self.cta.warps):
+                self._check_absentees()
+
+    def _check_absentees(self) -> None:
+        """Warps may leave before a __syncthreads, but not go round it and do the work that follows."""
+        ins = self.opened_at
+        if ins.name != "bar" and ".aligned" not in ins.opcode:
+            return
+        for warp in self.cta.warps:
+            store = None if warp.live else warp.last_store
+            if (
+                store
+                and store.function is ins.function
+                and ins.function.flow.has_skipped(store.index, ins.index)
+            ):
+                self.cta.warps[self.warps[0]].report(
+                    Kind.DIVERGENT_ALIGNED,
+                    ins,
+                    f"{warp} goes round a __syncthreads() at which the rest of its block waits",
+                    label=f"warps {format_ranges(sorted(self.warps))} wait here",
+                    others=[Label(store.location, f"{warp} gets here without it")],
+                    fix="move it out of the branch, or make the condition the same in the whole block",
+                )
+                return
+
+    def name(self) -> str:
+        return f"barrier {self.number}" + " (__syncthreads)" * (not self.number and not self.threads)
 
     def explain(self) -> list[str]:
         arrived = f"warps {format_ranges(sorted(set(self.warps)))}" if self.warps else "no whole warp"
         return [
-            f"barrier {self.number} of {self.cta} has {WARP_SIZE * len(self.warps)} of the {self.expected} "
+            f"barrier {self.number} of {self.cta} has {WARP_SIZE * len(self.warps)} of the {self.expected()} "
             f"threads that would release it ({arrived})"
         ]
 
@@ -64,11 +100,13 @@ class _NamedBarriers:
         self._rounds: dict[int, _Round] = {}
 
     def arrive(self, ins: Instruction, warp: Warp, mask: int, number: int, threads: int | None) -> _Round:
-        _validate(ins, warp, number, threads)
         current = self._rounds.get(number)
         if current is None or current.done:
+            _validate(ins, warp, number, threads)
             current = self._rounds[number] = _Round(self._cta, number, threads, ins)
-        elif (threads or WARP_SIZE * self._cta.live_warps) != current.expected:
+        elif (
+            threads != current.threads and (threads or WARP_SIZE * self._cta.live_warps) != current.expected()
+        ):
             warp.report(
                 Kind.BARRIER_MISUSE,
                 ins,
@@ -77,16 +115,15 @@ class _NamedBarriers:
                 others=[Label(current.opened_at.location, "in use since here")],
                 fix="give all users of a barrier the same count; __syncthreads() is barrier 0",
             )
-        current.clock = current.clock.join(warp.threads.release(mask))
-        current.gathering[warp] = current.gathering.get(warp, 0) | mask
-        current.settle()
-        warp.grid.detector.changes += current.done
+        warp.threads.release_into(mask, current.clock)
+        current.add(warp, mask)
         return current
 
     def on_lanes_exit(self) -> None:
         for current in self._rounds.values():
-            if not current.done:
-                current.settle()
+            for warp in list(current.partly_here):
+                current.add(warp, 0)
+            current.settle()
 
 
 def _validate(ins: Instruction, warp: Warp, number: int, threads: int | None) -> None:
@@ -114,20 +151,25 @@ def decode_named_barrier(ins: Instruction) -> Run:
         current = warp.cta.state(_NamedBarriers).arrive(ins, warp, mask, int(number(warp)[lane]), threads)
         if vote:
             ayes = (mask_of(vote(warp)) & mask).bit_count()
-            current.votes.update({True: ayes, False: mask.bit_count() - ayes})
+            current.ayes += ayes
+            current.noes += mask.bit_count() - ayes
 
         def leave() -> None:
             warp.threads.acquire(mask, current.clock)
             if write and reduction == "popc":
-                write(warp, mask, np.full(WARP_SIZE, current.votes[True], np.uint32))
+                write(warp, mask, np.full(WARP_SIZE, current.ayes, np.uint32))
             elif write:
-                holds = not current.votes[False] if reduction == "and" else current.votes[True]
+                holds = not current.noes if reduction == "and" else current.ayes
                 write(warp, mask, lanes_of(mask if holds else 0))
 
-        if action != "arrive":
-            fix = "every thread that the barrier counts must reach it, the same number of times"
-            what = f"barrier {current.number}" + " (__syncthreads)" * (not current.number and not threads)
-            wait = Wait(what, lambda: current.done, leave, current.explain, fix, bystander=not threads)
+        if action == "arrive":
+            return
+        if current.done:
+            leave()
+        else:
+            wait = Wait(
+                current.name, current.is_done, leave, current.explain, _BARRIER_FIX, bystander=not threads
+            )
             warp.block(ins, mask, wait)
 
     return ins.aligned(run) if ins.flag("aligned") or ins.name == "bar" else run
@@ -147,23 +189,23 @@ class _ClusterBarrier:
         self._gathering = self._gathering.join(clock).join(warp.cta.start_clock)
         self.on_lanes_exit()
 
-    def _missing(self) -> list[Warp]:
-        return [warp for warp in self._cluster.warps if warp.live & ~self._arrived.get(warp, 0)]
+    def _missing(self) -> Iterator[Warp]:
+        return (warp for warp in reversed(self._cluster.warps) if warp.live & ~self._arrived.get(warp, 0))
 
     def is_pending(self, warp: Warp, mask: int) -> bool:
         """Whether the lanes have arrived in a phase that is not complete, or have not arrived at all."""
         return bool(mask & (self._arrived.get(warp, 0) | ~self.unwaited.get(warp, 0)))
 
     def on_lanes_exit(self) -> None:
-        if self._arrived and not self._missing():
+        if self._arrived and not any(self._missing()):
             self._arrived, self.completed = {}, self._gathering
             self._cluster.grid.detector.changes += 1
 
     def explain(self) -> list[str]:
-        missing = self._missing()
+        missing = list(self._missing())
         return [
             f"the cluster barrier lacks {plural(len(missing), 'warp')}, such as {warp}"
-            for warp in missing[:1]
+            for warp in missing[-1:]
         ]
 
 

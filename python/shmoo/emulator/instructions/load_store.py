@@ -72,6 +72,7 @@ def decode_store(ins: Instruction) -> Run:
         addresses = base(warp)
         if warp.threads.store(site, addresses, mask, [read(warp) for read in readers]):
             warp.grid.hazards.investigate(warp, ins, [site])
+        warp.last_store = ins
         marks = warp.frame.marks
         if marks and not marks.keys().isdisjoint(sources):
             store_garbage(warp, ins, site, addresses, mask)

@@ -9,7 +9,7 @@ import numpy as np
 
 from shmoo.emulator.instruction import Instruction, Run, instruction
 from shmoo.emulator.instructions.modifiers import SHARED_SPACES, take_scope
-from shmoo.emulator.lanes import FULL, WARP_SIZE, first_lane, group_lanes, lanes_of
+from shmoo.emulator.lanes import FULL, WARP_SIZE, first_lane, group_lanes, lane_list, lanes_of
 from shmoo.emulator.mbarrier import MAX_COUNT, MBarrier, find_mbarrier, mbarrier_at
 from shmoo.emulator.memory import Scope, Space, window_of
 from shmoo.emulator.polling import Poll
@@ -44,7 +44,7 @@ def _bind_barriers(ins: Instruction, operand: int, checked: bool = True) -> Barr
 def _bind_total(ins: Instruction, operand: int) -> Callable[[Warp, int], int]:
     """A reader of an operand's sum over some lanes."""
     read = ins.reader(operand, "u32")
-    return lambda warp, lanes: int(read(warp)[lanes_of(lanes)].sum(dtype=np.uint64))
+    return lambda warp, lanes: sum(map(read(warp).item, lane_list(lanes)))
 
 
 @instruction("mbarrier.init")

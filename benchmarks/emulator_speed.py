@@ -1,0 +1,77 @@
+"""The emulator's speed with every check on, compiling excluded.
+
+Goals: 100,000 warp instructions a second; one CTA of tma_load in under 1 s; time and memory no worse than
+linear at ten times the grid.
+"""
+
+import math
+import resource
+import statistics
+import sys
+import time
+from concurrent.futures import ProcessPoolExecutor
+from multiprocessing import get_context
+
+from benchmarks._kernels import KERNELS, check_small, ptx_of
+from shmoo.backends.diagnostics import diagnostic_sources
+from shmoo.check import build_program, run_program
+from shmoo.model import Outcome
+from shmoo.probe import Diagnostic
+
+GOAL_RATE = 100_000
+GOAL_CTA_SECONDS = 1.0
+GOAL_GROWTH = 12  # for ten times the grid: linear, with room for noise
+ROUNDS = 3
+BLOCKS = {"reverse": 400, "reduce": 200, "matmul": 40}
+GROWING = {"reverse": 500, "fenced_sum": 500, "bulk_pipeline": 50}
+
+
+def rate(ptx: str) -> bool:
+    rates = []
+    for name, blocks in BLOCKS.items():
+        best = min(check_small(ptx, name, blocks) for _ in range(ROUNDS))
+        rates.append(best.instructions / best.cpu_seconds)
+        print(f"{name:14} {rates[-1]:9,.0f} warp instructions a CPU-second")
+    mean = statistics.geometric_mean(rates)
+    print(f"geometric mean {mean:9,.0f}; goal {GOAL_RATE:,}")
+    return mean >= GOAL_RATE
+
+
+def one_cta() -> bool:
+    sources, flags = diagnostic_sources(Diagnostic("tma_load"), {"NUM_THREADS": 128, "HD_VAL": 64})
+    program, best = build_program(sources, arch="sm_90a", flags=flags), math.inf
+    for _ in range(ROUNDS):
+        started = time.perf_counter()
+        result = run_program(program)
+        best = min(best, time.perf_counter() - started)
+        if result.outcome is not Outcome.PASS:
+            sys.exit(f"tma_load does not pass: {result.reason}")
+    print(f"one CTA of tma_load, with its host program: {best:.2f} s; goal {GOAL_CTA_SECONDS} s")
+    return best < GOAL_CTA_SECONDS
+
+
+def cost(ptx: str, name: str, blocks: int) -> tuple[float, float]:
+    """CPU seconds and peak MiB of one launch, in a process of its own."""
+    check_small(ptx, name, 1)
+    seconds = check_small(ptx, name, blocks).cpu_seconds
+    return seconds, resource.getrusage(resource.RUSAGE_SELF).ru_maxrss / 1024
+
+
+def growth(ptx: str, name: str, blocks: int) -> bool:
+    with ProcessPoolExecutor(1, get_context("spawn"), max_tasks_per_child=1) as pool:
+        small, large = (pool.submit(cost, ptx, name, size).result() for size in (blocks, 10 * blocks))
+    print(
+        f"{name:14} {blocks} to {10 * blocks} blocks: {small[0]:.2f} to {large[0]:.2f} CPU-s "
+        f"({large[0] / small[0]:.1f}x), {small[1]:.0f} to {large[1]:.0f} MiB ({large[1] / small[1]:.1f}x)"
+    )
+    return all(after <= GOAL_GROWTH * before for before, after in zip(small, large, strict=True))
+
+
+def main() -> int:
+    ptx = ptx_of(KERNELS)
+    met = [rate(ptx), one_cta(), *(growth(ptx, name, blocks) for name, blocks in GROWING.items())]
+    return 0 if all(met) else 1
+
+
+if __name__ == "__main__":
+    sys.exit(main())

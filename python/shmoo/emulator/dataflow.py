@@ -1,0 +1,49 @@
+"""What a loaded value is used for, judged from the instructions of its function that have run."""
+
+from __future__ import annotations
+
+from typing import TYPE_CHECKING
+
+if TYPE_CHECKING:
+    from shmoo.emulator.instruction import Instruction
+
+
+def _dependents(ins: Instruction) -> list[Instruction]:
+    """The instructions that may use a value computed from this one's result."""
+    decoded = [step.ins for step in ins.function.steps if step]
+    derived, size = set(ins.writes), 0
+    while len(derived) > size:
+        size = len(derived)
+        derived.update(*(other.writes for other in decoded if not derived.isdisjoint(other.reads)))
+    return [other for other in decoded if other.guard_slot in derived or not derived.isdisjoint(other.reads)]
+
+
+def decides_a_branch(ins: Instruction) -> bool:
+    return any(other.branch_target is not None for other in _dependents(ins))
+
+
+def is_only_data(ins: Instruction) -> bool:
+    """Whether a value surely decides nothing: it reaches no branch, atomic, call or stack."""
+    return all(
+        other.branch_target is None
+        and other.name != "atom"
+        and (other.name != "st" or ".global" in other.opcode or ".shared" in other.opcode)
+        for other in _dependents(ins)
+    )
+
+
+def starts_a_cas_loop(load: Instruction) -> bool:
+    """Whether a value is a guess for a compare-and-swap, which fails harmlessly if the guess was stale."""
+    return any(other.name == "atom" and ".cas" in other.opcode for other in _dependents(load))
+
+
+def only_guards(load: Instruction, atomic: Instruction) -> bool:
+    """Whether a load is the test in `if (x > *p) atomicMax(p, x)`."""
+    if load.function is not atomic.function or load.index > atomic.index or load.name != "ld":
+        return False
+    uses = _dependents(load)
+    return (
+        load.operands[1] in atomic.operands
+        and any(other.guard_slot is not None for other in uses)
+        and not any(other.name == "st" for other in uses)
+    )
