@@ -57,9 +57,10 @@ def pv_patterns(case: Case) -> Iterator[Check]:
     if case["kernel"] == "cuda":
         got = case.launch()["o.got"]
     else:
-        from ._pv_patterns import dsl
+        with case.building():
+            from ._pv_patterns import dsl
 
-        kernel = dsl.compiled(case["arch"], case["head_dim"], case["v_major"])
+            kernel = dsl.compiled(case["arch"], case["head_dim"], case["v_major"])
         if case.evidence is Evidence.COMPILED:
             raise Skip(f"compiled; a CuTe DSL kernel runs only on an NVIDIA GPU ({case['arch']})")
         require_torch()

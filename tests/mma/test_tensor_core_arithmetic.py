@@ -3,6 +3,7 @@
 import math
 from fractions import Fraction
 
+import ml_dtypes
 import numpy as np
 import pytest
 
@@ -33,6 +34,15 @@ def test_blackwell_fp8_blocks_match_rational_arithmetic(element, min_exponent, m
     left, right = float_values(a, element), float_values(b, element)
     want = [[exact_block(left[i], right[j], c[i, j], min_exponent) for j in range(12)] for i in range(12)]
     assert got.view(np.float32).tolist() == want
+
+
+@pytest.mark.parametrize(
+    ("element", "dtype"),
+    [("e4m3", ml_dtypes.float8_e4m3fn), ("e5m2", ml_dtypes.float8_e5m2), ("bf16", ml_dtypes.bfloat16)],
+)
+def test_every_narrow_value_is_decoded_as_ml_dtypes_does(element, dtype):
+    codes = np.arange(256 ** ELEMENT_BYTES[element]).astype(f"u{ELEMENT_BYTES[element]}")
+    np.testing.assert_array_equal(float_values(codes, element), codes.view(dtype).astype(np.float32))
 
 
 def test_the_largest_block_does_not_overflow():

@@ -2,6 +2,7 @@
 
 import numpy as np
 import pytest
+
 from support.ptx import run_kernel
 
 LDMATRIX = "ldmatrix.sync.aligned.m8n8.x4.shared.b16 {%x0, %x1, %x2, %x3}, [%mine+OFFSET];"
@@ -62,7 +63,8 @@ def test_wmma_needs_one_aligned_address_and_stride():
     "body",
     [
         MMA.replace("m8n8k16", "m8n8k32").replace("s8", "s4"),
-        "mma.sp.sync.aligned.m16n8k16.row.col.f16.f16.f16.f16 {%x0, %x1}, {%r, %r}, {%r, %r}, {%r, %r}, %r, 0;",
+        "mma.sp.sync.aligned.m16n8k16.row.col.f16.f16.f16.f16 {%x0, %x1}, "
+        "{%r, %r}, {%r, %r}, {%r, %r}, %r, 0;",
         "ldmatrix.sync.aligned.m16n16.x1.trans.shared.b8 {%x0, %x1}, [%mine];",
     ],
 )

@@ -2,6 +2,7 @@
 
 import numpy as np
 import pytest
+
 from support.ptx import run_kernel
 
 D = "{%d0, %d1, %d2, %d3}"
@@ -20,7 +21,8 @@ STEPS = {
     "mma_fresh": f"wgmma.mma_async.sync.aligned.m64n8k16.f32.bf16.bf16 {D}, %da, %db, 0, 1, 1, 0, 0;",
     "mma_own_rows": f"wgmma.mma_async.sync.aligned.m64n8k16.f32.bf16.bf16 {D}, %down, %db, 1, 1, 1, 0, 0;",
     "mma_a": f"wgmma.mma_async.sync.aligned.m64n8k16.f32.bf16.bf16 {D}, {{%a, %a, %a, %a}}, %db, 1, 1, 1, 0;",
-    "mma_other": "wgmma.mma_async.sync.aligned.m64n8k16.f32.bf16.bf16 {%e0, %e1, %e2, %e3}, %da, %db, 0, 1, 1, 0, 0;",
+    "mma_other": "wgmma.mma_async.sync.aligned.m64n8k16.f32.bf16.bf16 "
+    "{%e0, %e1, %e2, %e3}, %da, %db, 0, 1, 1, 0, 0;",
     "mma_wide": "wgmma.mma_async.sync.aligned.m64n16k16.f32.bf16.bf16 "
     "{%d0, %d1, %d2, %d3, %e0, %e1, %e2, %e3}, %da, %db, 0, 1, 1, 0, 0;",
     "commit": "wgmma.commit_group.sync.aligned;",
@@ -31,6 +33,8 @@ STEPS = {
     "pack": "mov.b64 %pair, {%d0, %d1};",
     "unpack": "mov.b64 {%d0, %d1}, %pair;",
     "store": "st.global.f32 [%out], %d0;",
+    "zero_one": "mov.f32 %e0, 0f00000000;",
+    "spread": " ".join(f"mov.f32 %d{i}, %e0;" for i in range(4)),
     "reload": "ld.global.f32 %d0, [%out];",
     "reserved_bit": "or.b64 %db, %db, 0x400000000000;",
     "vary_b": "and.b32 %r, %thread, 96; cvt.u64.u32 %pair, %r; add.u64 %db, %db, %pair;",
@@ -137,9 +141,10 @@ def test_the_product_is_computed_at_the_wait_and_not_at_issue():
     "steps",
     [
         "fill proxy barrier fence zero mma commit wait store",
+        "fill proxy barrier zero_one fence spread mma commit wait store",
         f"{READY} .loc_1_20_1 fence .loc_1_10_1 make_a .loc_1_30_1 mma_a commit wait store",
     ],
-    ids=["zeroing", "written above the fence in the source"],
+    ids=["zeroing", "zeroing by copies", "written above the fence in the source"],
 )
 def test_a_write_that_nvcc_moved_below_the_fence_is_a_warning(steps):
     result, out = run(steps)

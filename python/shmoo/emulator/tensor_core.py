@@ -6,7 +6,6 @@ from dataclasses import dataclass
 from functools import cache
 from typing import Any
 
-import ml_dtypes
 import numpy as np
 from numpy.typing import NDArray
 
@@ -28,12 +27,6 @@ ELEMENT_BYTES = {
 }
 
 _MIN_EXPONENT = {"e4m3": -6, "e5m2": -14, "f16": -14, "bf16": -126, "tf32": -126, "f32": -126}
-_NARROW_FLOATS: dict[str, Any] = {
-    "e4m3": ml_dtypes.float8_e4m3fn,
-    "e5m2": ml_dtypes.float8_e5m2,
-    "f16": np.float16,
-    "bf16": ml_dtypes.bfloat16,
-}
 _TF32_MASK = np.uint32(0xFFFFE000)
 
 
@@ -118,7 +111,7 @@ def converted(bits: Bits, source: str, target: str) -> Bits:
 
 def float_values(bits: Bits, element: str) -> NDArray[np.float32]:
     """The values that the tensor core takes these bits for."""
-    if element in _NARROW_FLOATS:
+    if ELEMENT_BYTES[element] < 4:
         return _value_table(element).take(bits)
     return (bits & _TF32_MASK if element == "tf32" else bits).view(np.float32)
 
@@ -133,9 +126,16 @@ def float_bits(values: NDArray[np.float32], element: str) -> Bits:
 
 @cache
 def _value_table(element: str) -> NDArray[np.float32]:
-    patterns = np.arange(256 ** ELEMENT_BYTES[element]).astype(unsigned(element))
+    """Every value of a narrow type. Importing ml_dtypes for this would slow down each start."""
+    codes = np.arange(256 ** ELEMENT_BYTES[element], dtype=np.uint32)
+    if element == "bf16":
+        return (codes << np.uint32(16)).view(np.float32)
+    if element == "e4m3":  # f16's fields one place down, with a bias that is 8 less and no infinity
+        values = _value_table("f16")[(codes & 0x80) << 8 | (codes & 0x7F) << 7] * np.float32(256)
+        return np.where(codes & 0x7F == 0x7F, np.float32("nan"), values)
+    halves = codes << np.uint32(8) if element == "e5m2" else codes
     with np.errstate(invalid="ignore"):
-        return np.asarray(patterns.view(_NARROW_FLOATS[element]).astype(np.float32))
+        return halves.astype(np.uint16).view(np.float16).astype(np.float32)
 
 
 def _integer_values(bits: Bits, element: str) -> NDArray[np.int32]:

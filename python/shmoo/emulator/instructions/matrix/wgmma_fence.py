@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections import Counter
+from collections import defaultdict
 from collections.abc import Sequence
 from functools import cached_property
 from typing import NamedTuple
@@ -50,20 +50,22 @@ class Fence:
         if warp.frame is not self._frame:
             return  # the fence is in a caller or a callee, and ptxas fences across calls itself
         registers = warp.registers
-        changed = [slot for slot in slots if registers[slot] is not self._registers[slot]]
-        sources = Counter(id(storage(registers[slot])) for slot in changed)
-        for source, count in sources.items():
+        changed: defaultdict[int, list[int]] = defaultdict(list)
+        for slot in slots:
+            if registers[slot] is not self._registers[slot]:
+                changed[id(storage(registers[slot]))].append(slot)
+        for source, group in changed.items():
             if result := self._results.get(source):
                 if result.n != n:
                     _report_unlike_use(warp, ins, result.ins)
-            elif count > self._fenced[source]:  # else copies of fenced registers, which ptxas coalesces
-                slot = next(slot for slot in changed if id(storage(registers[slot])) == source)
-                self._report(warp, ins, slot, is_accumulator=n is not None)
+            # ptxas coalesces one-to-one copies of fenced registers, so those are not writes.
+            elif source not in self._fenced or _is_broadcast(ins, group):
+                self._report(warp, ins, group[0], is_accumulator=n is not None)
                 return
 
     @cached_property
-    def _fenced(self) -> Counter[int]:
-        return Counter(id(storage(values)) for values in self._registers)
+    def _fenced(self) -> set[int]:
+        return {id(storage(values)) for values in self._registers}
 
     def _report(self, warp: Warp, ins: Instruction, slot: int, is_accumulator: bool) -> None:
         key = Kind.MISSING_WGMMA_FENCE, ins, is_accumulator
@@ -108,6 +110,12 @@ def _last_writer(ins: Instruction, slot: int) -> Instruction | None:
     steps = ins.function.steps
     candidates = reversed(steps[ins.index + 1 :] + steps[: ins.index])
     return next((step.ins for step in candidates if step and slot in step.ins.writes), None)
+
+
+def _is_broadcast(ins: Instruction, slots: Sequence[int]) -> bool:
+    """Whether these registers are all copies of one."""
+    first, last = _last_writer(ins, slots[0]), _last_writer(ins, slots[-1])
+    return first is not None and last is not None and first is not last and first.reads == last.reads
 
 
 def _precedes(first: Location, second: Location) -> bool:

@@ -55,7 +55,7 @@ class SharedOperand:
         bits = int(values[0])
         if (differs := values != values[0]).any():
             thread = int(differs.argmax())
-            problem = f"is {bits:#018x} in thread 0 of the warpgroup but {int(values[thread]):#018x} in thread {thread}"
+            problem = f"is {bits:#x} in its first thread but {int(values[thread]):#x} in thread {thread}"
             self._report_invalid(warps[0], bits, problem, "give all 128 threads the same descriptor")
         if reserved := bits & WGMMA_RESERVED_BITS:
             numbers = ", ".join(str(bit) for bit in range(64) if reserved >> bit & 1)
@@ -71,7 +71,7 @@ class SharedOperand:
         )
 
     def _check_bounds(self, warp: Warp, descriptor: MatrixDescriptor, addresses: Array) -> bool:
-        """Whether the operand is in the CTA's memory. The GPU faults past its end, but not before its start."""
+        """Whether the CTA's memory holds the operand. The GPU faults past its end, not before its start."""
         shared, shape = warp.cta.shared, self._shape
         first, end = int(addresses.min()), int(addresses.max()) + CHUNK_BYTES
         if shared.first_valid <= first and end <= shared.size:
@@ -82,7 +82,7 @@ class SharedOperand:
         )
         major = "MN" if shape.mn_major else "K"
         notes = [f"{self._name} is {shape.rows} x {shape.depth}, {major}-major: {descriptor}"]
-        fix = "check the descriptor's offsets, which it holds in units of 16 bytes, and the shared memory's size"
+        fix = "check the descriptor's offsets, which count 16 bytes, and the size of shared memory"
         if end > shared.size:
             raise warp.fault(
                 ErrorCode.ILLEGAL_ADDRESS, Kind.OUT_OF_BOUNDS, self._ins, message, notes=notes, fix=fix
