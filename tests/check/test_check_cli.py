@@ -85,6 +85,13 @@ def test_a_compile_error_shows_nvccs_message(check, tmp_path):
     assert 'bad.cu(1): error: identifier "absent" is undefined' in err
 
 
+def test_a_program_needs_a_main(check, tmp_path):
+    (tmp_path / "library.c").write_text("int value;\n")
+    status, _, err = check(tmp_path / "library.c")
+    assert status == 2
+    assert "has no main()" in err
+
+
 def test_what_ptxas_rejects_is_a_compile_error(check, tmp_path):
     (tmp_path / "bad.cu").write_text('__global__ void k() { asm("tcgen05.fence::after_thread_sync;"); }\n')
     status, _, err = check(tmp_path / "bad.cu", "--arch", "sm_90a")

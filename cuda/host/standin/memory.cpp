@@ -29,6 +29,12 @@ cudaError_t cudaMemGetInfo(size_t* free, size_t* total) { return FORWARD(free, t
 cudaError_t cudaGetSymbolAddress(void** out, const void* symbol) { return FORWARD(out, symbol); }
 cudaError_t cudaGetSymbolSize(size_t* out, const void* symbol) { return FORWARD(out, symbol); }
 
+// The one pool's settings decide only when memory goes back to the system.
+cudaError_t cudaDeviceGetDefaultMemPool(cudaMemPool_t* out, int device) { return FORWARD(out, device); }
+cudaError_t cudaDeviceGetMemPool(cudaMemPool_t* out, int device) { return FORWARD(out, device); }
+cudaError_t cudaMemPoolSetAttribute(cudaMemPool_t, cudaMemPoolAttr, void*) { return FORWARD(); }
+cudaError_t cudaMemPoolTrimTo(cudaMemPool_t, size_t) { return FORWARD(); }
+
 cudaError_t cudaMallocPitch(void** out, size_t* pitch, size_t width, size_t height) {
   return FORWARD(out, pitch, width, height);
 }

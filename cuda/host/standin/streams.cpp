@@ -22,6 +22,9 @@ cudaError_t cudaStreamCreateWithPriority(cudaStream_t* out, unsigned flags, int 
   return FORWARD(out, flags, priority);
 }
 
+// Priorities and cache policies change only speed.
+cudaError_t cudaStreamSetAttribute(cudaStream_t, cudaStreamAttrID, const cudaStreamAttrValue*) { return FORWARD(); }
+
 // A stream's earlier work is always done by now, so host functions run at once.
 cudaError_t cudaLaunchHostFunc(cudaStream_t stream, cudaHostFn_t function, void* data) {
   const cudaError_t status = FORWARD(stream);

@@ -8,6 +8,7 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import NamedTuple
 
+from shmoo import __version__
 from shmoo.check.arch import ARCHS, blames_the_target, likely_archs
 from shmoo.errors import ShmooError, unknown
 from shmoo.paths import cuda_dir
@@ -75,11 +76,11 @@ def build_program(
         return _build(sources, first, flags, source_flags or {}, toolkit)
     except CompileError as error:
         if not others or not blames_the_target(error.log):
-            raise _without_usage(error) from None
+            raise _for_the_user(error) from None
         try:
             return _build(sources, others[0], flags, source_flags or {}, toolkit)
         except CompileError:
-            raise _without_usage(error) from None
+            raise _for_the_user(error) from None
 
 
 def documented_calls(toolkit: Toolkit) -> set[str]:
@@ -110,8 +111,9 @@ def _build(
     objects = [unit.object for unit in units]
     standin = compile_object(cuda_dir() / "host/standin/standin.cpp", archs=[], flags=["-g"], toolkit=toolkit)
     gaps, aliases = _fill_gaps(objects, standin.object, toolkit)
+    link_flags = [flag for flag in flags if not flag.startswith(("-x=", "--x="))]  # objects are not sources
     return Program(
-        executable=link([*objects, standin.object, gaps], [*flags, *_LINK_FLAGS, *aliases], toolkit),
+        executable=link([*objects, standin.object, gaps], [*link_flags, *_LINK_FLAGS, *aliases], toolkit),
         arch=arch,
         ptx=tuple(unit.ptx.read_text(encoding="utf-8", errors="replace") for unit in units if unit.ptx),
         usage={
@@ -135,7 +137,9 @@ def _with_defaults(flags: Sequence[str]) -> list[str]:
     return [*(flag for flag in _COMPILE_FLAGS if flag not in flags), *([] if optimised else ["-O2"]), *flags]
 
 
-def _without_usage(error: CompileError) -> CompileError:
+def _for_the_user(error: CompileError) -> CompileError:
+    if "undefined reference to `main'" in error.log:
+        return CompileError("the program has no main(); add a file whose main() launches the kernels")
     return CompileError(error.summary, _USAGE_LINE.sub("", error.log))
 
 
@@ -159,7 +163,7 @@ def _fill_gaps(objects: Sequence[Path], standin: Path, toolkit: Toolkit) -> tupl
         (folder / "gaps.o").write_bytes(_compile_c("\n".join(stubs), toolkit))
         return ()
 
-    folder = cached_build([*toolchain_identity(toolkit), "gaps", objects, standin], build)
+    folder = cached_build([*toolchain_identity(toolkit), "gaps", __version__, objects, standin], build)
     return folder / "gaps.o", (folder / "aliases").read_text().split()
 
 

@@ -65,7 +65,7 @@ def compile_object(
         return [str(source), *read, *_would_shadow(read, [str(source.parent), *_folders(flags, "-I")])]
 
     # Line info holds absolute paths, so a relative path is not enough to name the result.
-    places = [os.path.realpath(path) for path in (source, *_folders(flags, "-I"))]
+    places = [os.path.realpath(path) for path in (str(source), *_folders(flags, "-I"))]
     folder = cached_build([*toolchain_identity(toolkit), str(source), places, arguments], build)
     module = folder / "module.ptx"
     log = (folder / "log").read_text(encoding="utf-8")

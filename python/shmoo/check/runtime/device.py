@@ -8,13 +8,14 @@ from shmoo.toolchains.cuda_errors import UNRECOGNISED, ErrorText, error_texts
 
 calls = CallTable()
 
-_THE_CONTEXT = 0x100
+_ONLY_HANDLE = 0x100
 _MAP_HOST_FLAG = 0x8
 _NAME_BYTES = 256
 
 
 @calls("cudaDeviceSynchronize", "cuCtxSynchronize", "cuCtxDestroy_v2", needs=Needs.IDLE_DEVICE)
 @calls("cudaDeviceSetCacheConfig", "cudaCtxResetPersistingL2Cache", "cudaProfilerStart", "cudaProfilerStop")
+@calls("cudaMemPoolSetAttribute", "cudaMemPoolTrimTo", "cudaStreamSetAttribute")
 @calls("cuInit", "cuCtxSetCurrent", "cuCtxPushCurrent_v2", needs=Needs.NOTHING)
 def succeed(runtime: Runtime) -> None:
     """These need nothing beyond what their declarations say."""
@@ -47,15 +48,17 @@ def count_devices(runtime: Runtime, out: int) -> None:
 
 
 @calls("cuCtxGetCurrent", "cuDevicePrimaryCtxRetain", "cuCtxCreate_v4", needs=Needs.NOTHING)
-def get_context(runtime: Runtime, out: int, device: int = 0) -> None:
+@calls("cudaDeviceGetDefaultMemPool", "cudaDeviceGetMemPool")
+def get_only_handle(runtime: Runtime, out: int, device: int = 0) -> None:
+    """There is one context, and one memory pool."""
     require_device(runtime, device)
-    runtime.store(out, "Q", _THE_CONTEXT)
+    runtime.store(out, "Q", _ONLY_HANDLE)
 
 
 @calls("cuCtxPopCurrent_v2", needs=Needs.NOTHING)
 def pop_context(runtime: Runtime, out: int) -> None:
     if out:
-        get_context(runtime, out)
+        get_only_handle(runtime, out)
 
 
 @calls("cudaDriverGetVersion", "cudaRuntimeGetVersion", "cuDriverGetVersion", needs=Needs.NOTHING)
