@@ -22,7 +22,7 @@ from shmoo.tenstorrent.boards import BOARDS  # noqa: E402
 from shmoo.tenstorrent.device import allocated_bytes, close_device, geometry_of, open_device  # noqa: E402
 from shmoo.tenstorrent.footprint import l1_bytes_per_core, require_room  # noqa: E402
 from shmoo.tenstorrent.matmul import Matmul  # noqa: E402
-from shmoo.tenstorrent.operands import random_operands, to_tiles  # noqa: E402
+from shmoo.tenstorrent.operands import operands_of, to_tiles  # noqa: E402
 from shmoo.tenstorrent.plan import DTYPE_NAMES, Plan  # noqa: E402
 from shmoo.tenstorrent.snippet import ttnn_script  # noqa: E402
 from shmoo.tenstorrent.trial import run_case  # noqa: E402
@@ -95,6 +95,16 @@ def test_l1_use_counts_the_kernels_buffers_every_time(device):
     assert l1(1) == first
 
 
+def test_the_dry_run_has_the_peak_of_the_whole_run(device):
+    plan = plan_on(device)
+    operands, matmul = operands_of(plan.config), Matmul(plan, device)
+    dry = l1_bytes_per_core(plan, device)
+    ttnn.graph.begin_graph_capture(ttnn.graph.RunMode.NO_DISPATCH)
+    with matmul.upload(operands.x_tiles, operands.w_tiles) as on_device:
+        ttnn.deallocate(matmul(*on_device))
+    assert ttnn.graph.extract_resource_usage_per_core(ttnn.graph.end_graph_capture()).peak_total == dry
+
+
 def device_operations(run):
     """Each operation's parameters, and the program configs, which the graph leaves out."""
     ttnn.graph.begin_graph_capture(ttnn.graph.RunMode.NO_DISPATCH)
@@ -112,7 +122,7 @@ def device_operations(run):
 )
 def test_the_code_to_paste_does_what_the_probe_did(device, axes):
     plan = plan_on(device, **axes)
-    operands = random_operands(plan.config.shape, plan.config.weights)
+    operands = operands_of(plan.config)
     script = {"__name__": "pasted"}
     exec(ttnn_script(plan.config), script)
     matmul = Matmul(plan, device)
@@ -125,7 +135,7 @@ def test_the_code_to_paste_does_what_the_probe_did(device, axes):
         assert script["matmul"](x, pasted_w, device).shape[-1] == plan.config.shape.n
 
 
-@pytest.mark.parametrize(("function", "good_calls"), [("matmul", 4), ("concat", 1), ("to_torch", 0)])
+@pytest.mark.parametrize(("function", "good_calls"), [("matmul", 2), ("concat", 1), ("to_torch", 0)])
 def test_tensors_are_freed_when_ttnn_fails_midway(device, monkeypatch, function, good_calls):
     real, calls = getattr(ttnn, function), iter(range(good_calls))
 
@@ -188,6 +198,13 @@ def test_the_numerical_controls_are_caught(device, computing, weights, fault, ca
     assert all(check.ok for check in run_case(case_on(device, Evidence.SIMULATED, weights=weights)))
     checks = run_case(case_on(device, Evidence.SIMULATED, weights=weights, fault=fault))
     assert caught_by in {check.name for check in checks if not check.ok}
+
+
+def test_a_product_left_over_from_another_case_fails(device, monkeypatch):
+    stale = operands_of(plan_on(device, in0_block_w=1).config).reference
+    monkeypatch.setattr(ttnn, "to_torch", lambda _: stale[None, None])
+    assert all(check.ok for check in run_case(case_on(device, Evidence.SIMULATED, in0_block_w=1)))
+    assert not all(check.ok for check in run_case(case_on(device, Evidence.SIMULATED, in0_block_w=2)))
 
 
 def test_zeros_from_a_device_that_should_compute_fail(device):

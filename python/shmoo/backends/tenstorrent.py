@@ -43,6 +43,10 @@ class _Ttnn(Backend):
         environment = {**device.environment, "ttnn": version}
         return Presence(True, f"{device.detail}, ttnn {version}", environment=environment)
 
+    def slots(self, jobs: int) -> list[dict[str, str]]:
+        # torch's idle OpenMP threads spin, which would starve the other workers and disturb timings.
+        return [{"OMP_NUM_THREADS": "1"} for _ in range(jobs)]
+
     @cached_property
     def _scratch(self) -> Path:
         return Path(tempfile.mkdtemp(prefix="shmoo-ttnn-"))
@@ -87,7 +91,8 @@ class Card(_Ttnn):
 
     def _detect_device(self) -> Presence:
         if self._board is None:
-            return Presence(False, f"there is no card under {self.device_nodes}")
+            fix = "fit a Tenstorrent card, then: sudo modprobe tenstorrent"
+            return Presence(False, f"there is no card under {self.device_nodes}", fix)
         return Presence(True, f"Tenstorrent {self._board}", environment={"tenstorrent_card": self._board})
 
     def axis_defaults(self) -> Mapping[str, Sequence[AxisValue]]:
@@ -97,7 +102,7 @@ class Card(_Ttnn):
         return None if axes.get("board", self._board) == self._board else f"the card is a {self._board}"
 
     def slots(self, jobs: int) -> list[dict[str, str]]:
-        return [{}]
+        return super().slots(1)
 
     def _prepare(self, scratch: Path) -> None:
         launch.prepare_card(scratch)

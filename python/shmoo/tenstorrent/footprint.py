@@ -11,13 +11,13 @@ import ttnn
 from shmoo.probe import Skip
 from shmoo.tenstorrent.axes import UNSHARDED, even_core_counts
 from shmoo.tenstorrent.device import NoRoom, geometry_of, outcomes
-from shmoo.tenstorrent.matmul import Matmul
+from shmoo.tenstorrent.matmul import DryMatmul
 from shmoo.tenstorrent.plan import TILE, TILE_BYTES, Config, Geometry, Plan, Shape, ceil_div
 
 
 def l1_bytes_per_core(plan: Plan, device: ttnn.MeshDevice) -> int:
     """The busiest core's peak, tensors and kernel buffers together. Raises Rejected if ttnn refuses."""
-    matmul = Matmul(plan, device)
+    matmul = DryMatmul(plan, device)
     # The capture reports a kernel's buffers only when it builds the program and does not dispatch it.
     device.clear_program_cache()
     with outcomes(dispatching=False):

@@ -47,22 +47,6 @@ class Matmul:
         ):
             yield activations, weights
 
-    @contextmanager
-    def allocate(self) -> Iterator[tuple[ttnn.Tensor, ttnn.Tensor]]:
-        """The tensors that `upload` would make, with nothing in them."""
-        shape, number_format = self._plan.config.shape, self._plan.config.weights
-        with (
-            freed(self._empty([shape.k, shape.n], number_format, self._in_banks)) as weights,
-            freed(self._empty([1, 1, shape.m, shape.k], "bf16", self._interleaved)) as activations,
-        ):
-            yield activations, weights
-
-    def _empty(self, sizes: list[int], number_format: str, memory: ttnn.MemoryConfig) -> ttnn.Tensor:
-        dtype = getattr(ttnn, DTYPE_NAMES[number_format])
-        return ttnn.allocate_tensor_on_device(
-            ttnn.Shape(sizes), dtype, ttnn.TILE_LAYOUT, self._device, memory
-        )
-
     def __call__(self, x: ttnn.Tensor, w: ttnn.Tensor) -> ttnn.Tensor:
         """Multiply. Every strategy takes and gives one interleaved tensor, so their times compare."""
         if self._plan.is_multicast:
@@ -72,13 +56,14 @@ class Matmul:
         return self._chunked(x, w)
 
     def _chunked(self, x: ttnn.Tensor, w: ttnn.Tensor) -> ttnn.Tensor:
-        shape = self._plan.config.shape
         with ExitStack() as cleanup:
-            products = []
-            for row in range(0, shape.m, TILE):
-                with freed(ttnn.slice(x, [0, 0, row, 0], [1, 1, row + TILE, shape.k])) as chunk:
-                    products.append(cleanup.enter_context(freed(self._dram_sharded(chunk, w))))
+            rows = range(0, self._plan.config.shape.m, TILE)
+            products = [cleanup.enter_context(freed(self._chunk(x, w, row))) for row in rows]
             return ttnn.concat(products, dim=2, memory_config=self._interleaved)
+
+    def _chunk(self, x: ttnn.Tensor, w: ttnn.Tensor, row: int) -> ttnn.Tensor:
+        with freed(ttnn.slice(x, [0, 0, row, 0], [1, 1, row + TILE, self._plan.config.shape.k])) as rows:
+            return self._dram_sharded(rows, w)
 
     def _dram_sharded(self, x: ttnn.Tensor, w: ttnn.Tensor) -> ttnn.Tensor:
         plan = self._plan
@@ -111,6 +96,33 @@ class Matmul:
         return ttnn.matmul(
             x, w, program_config=program, memory_config=output, compute_kernel_config=self._compute
         )
+
+
+class DryMatmul(Matmul):
+    """The same allocations with no data, for a graph capture that dispatches nothing."""
+
+    @contextmanager
+    def allocate(self) -> Iterator[tuple[ttnn.Tensor, ttnn.Tensor]]:
+        """The tensors that `upload` would make, with nothing in them."""
+        shape, number_format = self._plan.config.shape, self._plan.config.weights
+        with (
+            freed(self._empty([shape.k, shape.n], number_format, self._in_banks)) as weights,
+            freed(self._empty([1, 1, shape.m, shape.k], "bf16", self._interleaved)) as activations,
+        ):
+            yield activations, weights
+
+    def _empty(self, sizes: list[int], number_format: str, memory: ttnn.MemoryConfig) -> ttnn.Tensor:
+        dtype = getattr(ttnn, DTYPE_NAMES[number_format])
+        return ttnn.allocate_tensor_on_device(
+            ttnn.Shape(sizes), dtype, ttnn.TILE_LAYOUT, self._device, memory
+        )
+
+    def _chunk(self, x: ttnn.Tensor, w: ttnn.Tensor, row: int) -> ttnn.Tensor:
+        # A dry run builds every program afresh. The last chunk sets the peak, so the others only take room.
+        shape = self._plan.config.shape
+        if row + TILE < shape.m:
+            return self._empty([1, 1, TILE, shape.n], "bf16", self._interleaved)
+        return super()._chunk(x, w, row)
 
 
 def _width_sharded(

@@ -15,7 +15,7 @@ from shmoo.tenstorrent.axes import UNSHARDED, config_of
 from shmoo.tenstorrent.device import NoRoom, allocated_bytes, geometry_of, outcomes
 from shmoo.tenstorrent.footprint import l1_bytes_per_core, require_room
 from shmoo.tenstorrent.matmul import Matmul, freed
-from shmoo.tenstorrent.operands import Operands, random_operands, to_tiles
+from shmoo.tenstorrent.operands import Operands, operands_of, to_tiles
 from shmoo.tenstorrent.plan import TILE, Config, Plan, Shape
 from shmoo.tenstorrent.timing import replay_times_us
 
@@ -75,7 +75,7 @@ def _run(case: Case, plan: Plan) -> list[Check]:
     shape = plan.config.shape
     allocated = allocated_bytes(case.device)
     case.measure(l1_bytes_per_core=l1_bytes_per_core(plan, case.device))
-    operands = random_operands(shape, plan.config.weights)
+    operands = operands_of(plan.config)
     product = _multiply(case, plan, operands)
     _record_predictions(case, plan)
     # On a card, cached programs keep their kernels in DRAM.
