@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Mapping
+from typing import Any
 
 import numpy as np
 
@@ -42,7 +43,7 @@ class EmulatedExecutor:
         if isinstance(argument, Pointer):
             return argument.resolve(addresses).to_bytes(8, "little")
         if isinstance(argument, TensorMap):
-            fields = vars(argument) | {"address": argument.address.resolve(addresses)}
+            fields: dict[str, Any] = vars(argument) | {"address": argument.address.resolve(addresses)}
             return encode_tiled(EncodeRequest(rank=len(argument.dims), **fields), self._major)
         return argument
 

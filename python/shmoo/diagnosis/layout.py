@@ -59,12 +59,14 @@ def major_mode_maps(rows: int, columns: int) -> Iterator[tuple[str, IndexMap]]:
 def _reflow(length: int, count: int, indices: Array) -> Array:
     """Reads each matrix as `count` lines of `length` elements, across the lines."""
     within = indices % (length * count)
-    return np.add(indices - within, within % count * length + within // count)
+    sources: Array = indices - within + within % count * length + within // count
+    return sources
 
 
 def _transpose_tiles(tile: int, columns: int, indices: Array) -> Array:
     row, column = np.divmod(indices, columns)
-    return np.add(indices, (column % tile - row % tile) * (columns - 1))
+    sources: Array = indices + (column % tile - row % tile) * (columns - 1)
+    return sources
 
 
 def swizzled(mismatch: Mismatch) -> Diagnosis | None:
@@ -89,4 +91,5 @@ def swizzle_maps(columns: int, likely_size: int) -> Iterator[tuple[str, IndexMap
 
 
 def _swizzle_lines(line: int, chunk: int, bits: int, indices: Array) -> Array:
-    return np.bitwise_xor(indices, (indices // line & bits) * chunk)
+    sources: Array = indices ^ (indices // line & bits) * chunk
+    return sources

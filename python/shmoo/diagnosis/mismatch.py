@@ -94,7 +94,7 @@ def as_matrix(array: Array) -> Array:
     return array.reshape(-1, array.shape[-1])
 
 
-def number(value: float) -> str:
+def number(value: Any) -> str:
     return str(int(value)) if float(value).is_integer() and abs(value) < 2.0**64 else f"{float(value):.9g}"
 
 

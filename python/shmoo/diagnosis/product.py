@@ -117,5 +117,6 @@ def k_tile_by_statistics(mismatch: Mismatch) -> Diagnosis | None:
 
 def _centred(matrix: Array) -> Array:
     """Removing row and column means from a product is the same as removing the operands' means."""
-    rows_centred = matrix - matrix.mean(axis=1, keepdims=True)
-    return np.subtract(rows_centred, rows_centred.mean(axis=0))
+    centred: Array = matrix - matrix.mean(axis=1, keepdims=True)
+    centred -= centred.mean(axis=0)
+    return centred

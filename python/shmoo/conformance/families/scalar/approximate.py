@@ -32,7 +32,7 @@ BOUNDS = (
     Bound("rsqrt.approx{|.ftz}.f32", 2),
     Bound("ex2.approx{|.ftz}.f32", 2),
     Bound("lg2.approx{|.ftz}.f32", 4, 2.0**-22),
-    Bound("{sin|cos}.approx{|.ftz}.f32", 0, 2.0**-20.5),
+    Bound("{sin|cos}.approx{|.ftz}.f32", 0, 2.0**-20.5 + 2.0**-25),  # theirs, and our rounding
     Bound("tanh.approx.f32", 1 << 13),
     Bound("tanh.approx.{f16|bf16}{|x2}", 1),
     Bound("ex2.approx.{f16|ftz.bf16}{|x2}", 1),

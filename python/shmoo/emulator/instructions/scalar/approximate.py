@@ -36,7 +36,7 @@ def decode_approximate(ins: Instruction) -> Run:
     mode = ins.require("approx", "full")
     kind = ins.take_type("f16", "f16x2", "bf16", "bf16x2", "f32", "f64").name
     flush = ins.flag("ftz")
-    exact = _divide_fast if (ins.name, mode) == ("div", "approx") else _FUNCTIONS[ins.name]
+    exact: Function = _divide_fast if (ins.name, mode) == ("div", "approx") else _FUNCTIONS[ins.name]
     if kind == "f64":
         return elementwise(ins, _on_high_word(exact) if flush else exact, kind, kind)
     widen = floats.widening(kind, flush)

@@ -33,7 +33,8 @@ def _bit_length(values: Array) -> Array:
 
 
 def _low_ones(counts: Array, dtype: np.dtype[Any]) -> Array:
-    return np.invert(np.full(WARP_SIZE, -1).astype(dtype) << counts.astype(dtype))
+    ones: Array = ~(np.full(WARP_SIZE, -1).astype(dtype) << counts.astype(dtype))
+    return ones
 
 
 def _extractor(starts: Array, lengths: Array, kind: PtxType) -> Function:

@@ -98,14 +98,18 @@ def decode_set(ins: Instruction) -> Run:
     return elementwise(ins, function, result, kind, kind, *["pred"] * bool(combiner))
 
 
+def _select(a: Array, b: Array, takes_a: Array) -> Array:
+    return np.where(takes_a, a, b)
+
+
 @instruction("selp")
 def decode_select(ins: Instruction) -> Run:
     kind = ins.take_type(*BITS, *INTEGERS, "f32", "f64")
-    return elementwise(ins, lambda a, b, choice: np.where(choice, a, b), kind, kind, kind, "pred")
+    return elementwise(ins, _select, kind, kind, kind, "pred")
 
 
 @instruction("slct")
 def decode_select_by_sign(ins: Instruction) -> Run:
     kind, tested = ins.take_type(*BITS, *INTEGERS, "f32", "f64"), ins.take_type("s32", "f32")
     value: Function = floats.widening("f32", ins.flag("ftz")) if tested.kind == "f" else np.asarray
-    return elementwise(ins, lambda a, b, c: np.where(value(c) >= 0, a, b), kind, kind, kind, tested)
+    return elementwise(ins, lambda a, b, c: _select(a, b, value(c) >= 0), kind, kind, kind, tested)

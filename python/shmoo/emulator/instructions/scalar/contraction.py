@@ -1,14 +1,15 @@
 """Fuses a multiplication into the additions that use it, as the assembler does when neither names a rounding.
 
 The rule comes from recordings of Hopper. A product is fused if every use of it, through any `mov` and `neg`,
-is such an addition or subtraction in the same basic block. Of two such operands, the first is fused.
+is such an addition or subtraction in the same basic block. Where two meet in one sum, the one with fewer uses
+wins, else the first; the loser is not fused anywhere.
 """
 
 from __future__ import annotations
 
 import re
 from collections.abc import Iterator
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 from functools import lru_cache
 from typing import TYPE_CHECKING, NamedTuple
 
@@ -36,6 +37,7 @@ class _Product:
     index: int
     format: tuple[str | None, str]
     fusable: bool = True
+    sums: int = 0
 
 
 class _Term(NamedTuple):
@@ -43,12 +45,11 @@ class _Term(NamedTuple):
     negated: bool
 
 
-@dataclass
-class _Plan:
+class _Plan(NamedTuple):
     """For each sum, by its index: which operand (1 or 2) is which product."""
 
-    sums: dict[int, tuple[int, _Term]] = field(default_factory=dict)
-    products: set[int] = field(default_factory=set)
+    sums: dict[int, tuple[int, _Term]]
+    products: set[int]
 
 
 class _Factors(dict[object, tuple[Array, Array]]):
@@ -104,6 +105,7 @@ class _Scan:
             is_doubled = sum(other.product is term.product for other in used) > 1
             fits = addition is not None and addition.group("ftz", "type") == term.product.format
             term.product.fusable &= fits and not is_doubled
+            term.product.sums += 1
         if addition:
             operands = enumerate(statement.operand_text.split(",")[1:], start=1)
             slots = [(position, slot) for position, text in operands for slot in _slots(statement, text)]
@@ -116,15 +118,20 @@ class _Scan:
         return None
 
 
+def _fusable(operands: list[tuple[int, _Term]]) -> list[tuple[int, _Term]]:
+    """A sum's operands that can still be fused, best first."""
+    usable = (operand for operand in operands if operand[1].product.fusable)
+    return sorted(usable, key=lambda operand: operand[1].product.sums)
+
+
 @lru_cache(maxsize=16)
 def _plan(function: module.Function) -> _Plan:
-    plan = _Plan()
-    if _PRODUCT.search(function.syntax.body_text or ""):
-        for index, operands in _Scan(function).candidates.items():
-            if chosen := next((operand for operand in operands if operand[1].product.fusable), None):
-                plan.sums[index] = chosen
-                plan.products.add(chosen[1].product.index)
-    return plan
+    candidates = _Scan(function).candidates if _PRODUCT.search(function.syntax.body_text or "") else {}
+    for operands in candidates.values():
+        for _, loser in _fusable(operands)[1:]:
+            loser.product.fusable = False
+    sums = {index: chosen for index, operands in candidates.items() for chosen in _fusable(operands)}
+    return _Plan(sums, {term.product.index for _, term in sums.values()})
 
 
 def keeping_factors(ins: Instruction, multiply: Run, kind: str) -> Run:

@@ -122,7 +122,8 @@ def _nibbles(ins: Instruction, result: PtxType, source: PtxType) -> Function:
 
     def pack(a: Array) -> Array:
         codes = convert(a)
-        return np.bitwise_or(codes[::2], codes[1::2] << 4)
+        pairs: Array = codes[::2] | codes[1::2] << 4
+        return pairs
 
     return pack
 

@@ -44,7 +44,7 @@ def bind(function: Function, write: Writer, readers: Sequence[Reader]) -> Run:
 
 
 def derived(ins: Instruction, function: Callable[..., Any], *indices: int) -> Reader:
-    """Reads a function of some 32-bit operands, computed only once if they are constant, as most shifts are."""
+    """Reads a function of some 32-bit operands, computed only once if they are constant."""
     if all(ins.is_constant(index) for index in indices):
         value = function(*(broadcast(ins.constant(index), TYPES["u32"]) for index in indices))
         return lambda warp: value

@@ -87,7 +87,8 @@ def decode_test(ins: Instruction) -> Run:
     smallest_normal = np.finfo(kind.dtype).tiny
 
     def is_subnormal(a: Array) -> Array:
-        return np.logical_and(a != 0, np.abs(a) < smallest_normal)
+        subnormal: Array = (a != 0) & (np.abs(a) < smallest_normal)
+        return subnormal
 
     tests: dict[str, Function] = {
         "finite": np.isfinite,

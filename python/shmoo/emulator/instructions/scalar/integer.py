@@ -110,7 +110,8 @@ def decode_divide(ins: Instruction) -> Run:
 
 
 def _divide_truncating(a: Array, b: Array) -> Array:
-    return np.floor_divide(a - np.fmod(a, b), b)
+    quotient: Array = (a - np.fmod(a, b)) // b
+    return quotient
 
 
 @instruction("sad")
@@ -127,6 +128,7 @@ def decode_dot_product(ins: Instruction) -> Run:
 
     def dot(a: Array, b: Array, c: Array) -> Array:
         products = split(a, terms, a_signed) * split(b, 4, b_signed)[:, first : first + terms]
-        return np.add(products.sum(axis=1), c)
+        total: Array = products.sum(axis=1) + c
+        return total
 
     return elementwise(ins, dot, "b32", "b32", "b32", "b32")

@@ -121,7 +121,8 @@ def decode_simd(ins: Instruction) -> Run:
         if saturates:
             result = saturate(result, 32 // parts, signed)
         if accumulates:
-            return np.add((result * written).sum(axis=1), c_words)
+            total: Array = (result * written).sum(axis=1) + c_words
+            return total
         merged = np.where(written, result, split(c_words, parts, signed=False))
         return merged.astype(f"u{4 // parts}").ravel().view(np.uint32)
 

@@ -1,0 +1,13 @@
+"""What nvcc and its math library really emit, against the same program's output on an H100."""
+
+from pathlib import Path
+
+from support.command import shmoo
+
+HERE = Path(__file__).parent
+
+
+def test_the_program_prints_what_it_printed_on_the_gpu():
+    done = shmoo("check", HERE / "intrinsics.cu")
+    assert done.returncode == 0, done.stderr
+    assert done.stdout.splitlines() == (HERE / "intrinsics.txt").read_text().splitlines()
