@@ -37,7 +37,7 @@ def build_with_nix(arguments: Sequence[str] = ()) -> Path:
         run(
             *("nix", "--extra-experimental-features", "nix-command flakes", "build", "--print-build-logs"),
             *("--option", "sandbox", "true", "--option", "sandbox-fallback", "false", "--no-substitute"),
-            *("--out-link", RESULT, *arguments, "path:."),
+            *("--out-link", str(RESULT), *arguments, "path:."),
             cwd=Path(source),
         )
     return RESULT

@@ -3,15 +3,19 @@ import json
 import os
 import subprocess
 import tarfile
+from dataclasses import replace
+from pathlib import Path
 
 import pytest
 
 from shmoo import results
+from shmoo.blame.inquiry import try_kit
 from shmoo.bundle.archive import files_in, unpack
+from shmoo.bundle.contents import fill_bundle
 from shmoo.bundle.privacy import Privacy
 from shmoo.cli.main import main
 from shmoo.errors import ShmooError
-from support.scripted_kit import MISCOMPILED, NEW, NOBODY, ON_NEW_DRIVER, make_bundle
+from support.scripted_kit import MISCOMPILED, NEW, NOBODY, ON_NEW_DRIVER, PATIENCE, make_bundle, make_kit
 
 TOKEN = "t0ken-0123456789"
 PRIVATE = Privacy(
@@ -150,3 +154,11 @@ def test_common_words_are_not_private():
     assert PRIVATE.found_in(b"\0\1heart\0") is None
     assert PRIVATE.found_in(b"\0/home/zaphod/k.cu\0") == "your home folder"
     assert NOBODY.redact("/a/b") == "/a/b"
+
+
+def test_a_file_of_the_dsl_is_always_refused(tmp_path):
+    kit = make_kit(tmp_path, "true")
+    header = Path("/site-packages/nvidia_cutlass_dsl/include/runtime.h")
+    inquiry = replace(try_kit(kit, ["system"], PATIENCE), originals={header: Path("runtime.h")})
+    with pytest.raises(ShmooError, match="belongs to the CuTe DSL"):
+        fill_bundle(inquiry, kit, PATIENCE, drivers=(), privacy=NOBODY, keep_private=True)

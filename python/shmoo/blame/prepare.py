@@ -6,9 +6,10 @@ import shlex
 import shutil
 import subprocess
 import sys
-from collections.abc import Sequence
-from concurrent.futures import ThreadPoolExecutor
+from collections.abc import Callable, Sequence
+from concurrent.futures import Future, ThreadPoolExecutor, wait
 from dataclasses import dataclass, replace
+from functools import partial
 from pathlib import Path
 
 from shmoo.blame.execute import KEPT_OUTPUT, Gpu, ask_canary
@@ -56,8 +57,12 @@ def gather_toolkits(chosen: Sequence[str]) -> Toolkits:
 
 def emulate(subject: Subject, arch: str | None, toolkits: Sequence[Toolkit]) -> tuple[str, list[CaseResult]]:
     """The architecture, and the emulator's result for each toolkit's PTX."""
-    cases, errors = [], []
+    cases: list[CaseResult] = []
+    errors = []
     for toolkit in toolkits:
+        # Timed out, with no deadlock found: each further toolkit would cost as long and say as little.
+        if cases and cases[-1].outcome is Outcome.HANG and not cases[-1].findings:
+            break
         _progress(f"emulating the PTX of nvcc {toolkit.version}")
         try:
             arch, case = _emulate(subject, arch, toolkit)
@@ -79,18 +84,13 @@ def build_kit(
     kit = Kit(kit_folder, _manifest(tree, arch))
     levels = matrix.levels or DEFAULT_LEVELS
     _progress(f"building with {len(toolkits.found)} toolkit(s) at {len(levels)} ptxas level(s)")
-    with ThreadPoolExecutor(len(os.sched_getaffinity(0))) as pool:
-        jobs = {
-            (toolkit, level): pool.submit(_build, tree, arch, toolkit, level)
-            for toolkit in toolkits.found
-            for level in levels
-        }
-        canaries = {toolkit: pool.submit(_canary, toolkit) for toolkit in toolkits.found}
+    builds = [(toolkit, level) for toolkit in toolkits.found for level in levels]
+    jobs = _in_parallel([partial(_build, tree, arch, toolkit, level) for toolkit, level in builds])
     errors = []
-    for (toolkit, level), job in jobs.items():
+    for (toolkit, level), job in zip(builds, jobs, strict=True):
         try:
             shutil.copy(job.result(), kit.binary(toolkit.version, level))
-            shutil.copy(canaries[toolkit].result(), kit.canary(toolkit.version))
+            shutil.copy(_canary(toolkit), kit.canary(toolkit.version))
             kit.manifest.builds.setdefault(toolkit.version, []).append(level)
         except CompileError as error:
             errors.append(error)
@@ -102,6 +102,16 @@ def build_kit(
     for release, reason in toolkits.missing.items():
         kit.cases.extend(_not_built(subject, release, level, Outcome.SKIP, reason) for level in levels)
     return kit, tree
+
+
+def _in_parallel(tasks: Sequence[Callable[[], Path]]) -> list[Future[Path]]:
+    pool = ThreadPoolExecutor(len(os.sched_getaffinity(0)))
+    try:
+        jobs = [pool.submit(task) for task in tasks]
+        wait(jobs)
+    finally:
+        pool.shutdown(cancel_futures=True)  # Ctrl-C must not wait for builds that have not begun
+    return jobs
 
 
 def _manifest(tree: SourceTree, arch: str) -> Manifest:

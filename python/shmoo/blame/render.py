@@ -1,16 +1,14 @@
 """The grid and the verdict as text, for the terminal and for a bundle's report."""
 
-import re
 import textwrap
 from collections.abc import Iterator, Sequence
 
 from shmoo.blame.inquiry import Inquiry
 from shmoo.blame.verdict import Verdict, distinct_findings, failed
-from shmoo.check.render import render_finding
+from shmoo.finding_text import printable, render_finding
 from shmoo.model import CaseResult, Evidence, Outcome
 
 _WIDTH = 110
-_CONTROL_CHARACTERS = re.compile(r"[\x00-\x08\x0b-\x1f\x7f-\x9f]")
 
 
 def render(inquiry: Inquiry) -> str:
@@ -22,7 +20,7 @@ def render(inquiry: Inquiry) -> str:
         *map(render_finding, distinct_findings(inquiry.cases)),
         "\n".join(_verdict(inquiry.verdict)),
     ]
-    return _CONTROL_CHARACTERS.sub("\ufffd", "\n\n".join(filter(None, blocks)))
+    return printable("\n\n".join(filter(None, blocks)))
 
 
 def _grid(cases: Sequence[CaseResult]) -> Iterator[str]:
@@ -31,8 +29,8 @@ def _grid(cases: Sequence[CaseResult]) -> Iterator[str]:
         (case.axes.get("toolkit"), case.axes.get("ptxas_opt"), case.axes.get("driver")): case
         for case in cases
     }
-    builds = list(dict.fromkeys((toolkit, level) for toolkit, level, _ in placed if level is not None))
-    builds = builds or [(toolkit, None) for toolkit, _, _ in placed if toolkit]
+    tried = list(dict.fromkeys((toolkit, level) for toolkit, level, _ in placed if toolkit))
+    builds = [build for build in tried if build[1] is not None] or tried
     drivers = list(dict.fromkeys(driver for _, _, driver in placed if driver))
     columns = [[case for case in cases if case.axes.get("driver") == driver] for driver in drivers]
     rows = [

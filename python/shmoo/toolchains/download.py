@@ -36,6 +36,8 @@ def fetch(lock: Lock) -> dict[Package, Path]:
         print(f"shmoo: fetching {len(missing)} package(s) of {lock.name}", file=sys.stderr)
         try:
             _download(missing)
+        except ModuleNotFoundError as error:
+            raise ShmooError(f"cannot fetch {lock.name}: {error}; install shmoo's dependencies") from error
         except OSError as error:
             raise ShmooError(
                 f"cannot cache {lock.name}: {error}; {CACHE_VARIABLE} moves the cache"
@@ -114,6 +116,10 @@ def _download_wheels(wheels: Sequence[Package], staging: Path) -> None:
     ]
     pip = subprocess.run(command, capture_output=True, text=True, check=False)
     if pip.returncode:
+        # Its retries and its list of every version that it saw would bury the cause.
+        said = [line.strip()[:200] for line in pip.stderr.splitlines() if line.strip()]
+        causes = [line for line in said if not line.startswith(("WARNING", "DEPRECATION"))]
         raise ShmooError(
-            f"pip could not download the locked wheels; nothing was cached:\n{pip.stderr.strip()}"
+            f"pip could not download the locked wheels, and nothing was cached: {' '.join(causes[-3:])}; "
+            "check the network and pip's index"
         )

@@ -1,0 +1,35 @@
+"""Replays results from an H200. Each file's command is in docs/blame.md, under "What has been tried"."""
+
+from pathlib import Path
+
+import pytest
+
+from shmoo import results
+from shmoo.blame.verdict import judge
+from shmoo.model import Evidence
+from shmoo.runner.catalog import load_probes
+
+RECORDED = Path(__file__).parent / "recorded"
+
+
+def on_hardware(name):
+    return [case for case in results.read(RECORDED / name).cases if case.evidence is Evidence.HARDWARE]
+
+
+@pytest.mark.parametrize(("name", "culprit"), [("correct.json", "nothing"), ("no_wait.json", "kernel")])
+def test_the_verdict_on_a_real_gpu(name, culprit):
+    assert judge(results.read(RECORDED / name).cases).culprit == culprit
+
+
+def test_a_race_that_follows_the_ptxas_level_is_not_the_compilers_even_with_no_emulator():
+    cells = on_hardware("no_wait.json")
+    assert {cell.axes["ptxas_opt"]: cell.outcome for cell in cells} == {3: "fail", 0: "pass"}
+    assert judge(cells).culprit == "undecided"
+
+
+def test_the_known_bug_is_as_expected_under_two_drivers():
+    expect = load_probes()["packed_add"].probe.expect
+    cases = [case for case in on_hardware("drivers.json") if not case.control]
+    assert {case.measurements["driver_api"] for case in cases} == {13000, 13020}
+    assert [case.outcome for case in cases] == [expect(case.axes, Evidence.HARDWARE) for case in cases]
+    assert {expect(case.axes, Evidence.EMULATED) for case in cases} == {"pass"}
