@@ -16,7 +16,7 @@ def transposed(matrix: cute.Tensor) -> cute.Tensor:
     return cute.make_tensor(matrix.iterator, cute.select(matrix.layout, mode=[1, 0]))
 
 
-@cute.jit
+@cute.jit  # type: ignore[untyped-decorator]
 def stage(
     allocator: cutlass.memory.SmemAllocator, source: cute.Tensor, layout: cute.ComposedLayout
 ) -> cute.Tensor:

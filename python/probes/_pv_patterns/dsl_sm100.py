@@ -15,12 +15,12 @@ _O_COLUMN = 128
 _REPEAT = tcgen05.Repetition(32)
 
 
-@cute.jit
+@cute.jit  # type: ignore[untyped-decorator]
 def launch(q: cute.Tensor, k: cute.Tensor, v: cute.Tensor, o: cute.Tensor, stream: CUstream) -> None:
     _kernel(q, k, transposed(v), o).launch(grid=(1, 1, 1), block=(THREADS, 1, 1), stream=stream)
 
 
-@cute.kernel
+@cute.kernel  # type: ignore[untyped-decorator]
 def _kernel(q: cute.Tensor, k: cute.Tensor, v_transposed: cute.Tensor, o: cute.Tensor) -> None:
     keys, head_dim = k.shape
     qk_shape, pv_shape = (_ROWS, keys, head_dim), (_ROWS, head_dim, keys)
@@ -78,7 +78,7 @@ def _synchronise() -> None:
     primitives.tcgen05_fence("after_thread_sync")
 
 
-@cute.jit
+@cute.jit  # type: ignore[untyped-decorator]
 def _multiply(
     mma: cute.TiledMma, d: cute.Tensor, a: cute.Tensor, b: cute.Tensor, done: cute.Pointer, phase: int
 ) -> None:

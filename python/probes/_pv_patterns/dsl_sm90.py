@@ -12,13 +12,13 @@ from .dsl_common import THREADS, major_mode, stage, transposed
 _ROWS = 64  # of one wgmma, and of one CTA
 
 
-@cute.jit
+@cute.jit  # type: ignore[untyped-decorator]
 def launch(q: cute.Tensor, k: cute.Tensor, v: cute.Tensor, o: cute.Tensor, stream: CUstream) -> None:
     grid = (q.shape[0] // _ROWS, 1, 1)
     _kernel(q, k, transposed(v), o).launch(grid=grid, block=(THREADS, 1, 1), stream=stream)
 
 
-@cute.kernel
+@cute.kernel  # type: ignore[untyped-decorator]
 def _kernel(q: cute.Tensor, k: cute.Tensor, v_transposed: cute.Tensor, o: cute.Tensor) -> None:
     keys, head_dim = k.shape
     qk = _tiled_mma(keys, OperandMajorMode.K, warpgroup.OperandSource.SMEM)

@@ -8,7 +8,7 @@ from itertools import product
 
 import numpy as np
 
-from shmoo.conformance.case import Case, Pointer
+from shmoo.conformance.case import Argument, Case, Pointer
 from shmoo.conformance.families.mma import kernel
 from shmoo.conformance.rng import Rng
 
@@ -43,7 +43,7 @@ def generate(seed: int) -> Iterator[Case]:
                 "out": kernel.register_outputs(_THREADS, 4),
                 "image": rng.bits(size, np.uint8),
             }
-            arguments = (*map(Pointer, buffers), struct.pack("<I", size))
+            arguments: tuple[Argument, ...] = (*map(Pointer, buffers), struct.pack("<I", size))
             shared_bytes = size + kernel.ALIGNMENT_SLACK
             yield Case(
                 name, ptx, buffers, arguments, ("out",), block=(_THREADS, 1, 1), shared_bytes=shared_bytes

@@ -6,7 +6,7 @@ import struct
 from collections.abc import Iterator
 from dataclasses import dataclass
 
-from shmoo.conformance.case import Case, Pointer
+from shmoo.conformance.case import Argument, Case, Pointer
 from shmoo.conformance.families.mma import kernel
 from shmoo.conformance.families.mma.values import STYLES, Values, element_bytes, is_integer
 from shmoo.conformance.rng import Rng
@@ -122,6 +122,6 @@ def case(name: str, form: Form, ptx: str, values: Values, a: tuple[int, int], b:
     }
     words = (struct.pack("<I", word) for word in (size, values.rng.chance(0.85)))
     descriptors = (struct.pack("<Q", bits) for bits, _ in (a, b))
-    arguments = (*map(Pointer, buffers), *words, *descriptors)
+    arguments: tuple[Argument, ...] = (*map(Pointer, buffers), *words, *descriptors)
     shared_bytes = size + kernel.ALIGNMENT_SLACK
     return Case(name, ptx, buffers, arguments, ("out",), block=(_THREADS, 1, 1), shared_bytes=shared_bytes)

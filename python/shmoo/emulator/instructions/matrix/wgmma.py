@@ -27,6 +27,8 @@ from shmoo.emulator.matrix_descriptor import OperandShape
 from shmoo.emulator.tensor_core import ELEMENT_BYTES, Product, hopper_summation
 from shmoo.emulator.warp import Warp
 
+IssueOperand = Callable[[Sequence[Warp], AsyncOp], Callable[[], Array]]
+
 _ROWS_PER_WARP = 16
 _WAIT_FIX = "run `wgmma.commit_group`, then a `wgmma.wait_group` that covers that group, first"
 
@@ -91,6 +93,7 @@ class Wgmma:
 
         transposes = [False, False, *map(bool, immediates[2:])]
         self.b = SharedOperand(ins, 2, "B", OperandShape(self.n, k, ELEMENT_BYTES[b_type], transposes[-1]))
+        self.issue_a: IssueOperand
         if self.a_slots is None:
             self.issue_a = SharedOperand(
                 ins, 1, "A", OperandShape(m, k, ELEMENT_BYTES[a_type], transposes[-2])
@@ -149,9 +152,7 @@ def _gathered(registers: Sequence[Array]) -> Array:
     return np.frombuffer(bits, np.uint32).reshape(-1, WARP_SIZE).copy()
 
 
-def _register_operand(
-    ins: Instruction, layout: fragments.Fragment
-) -> Callable[[Sequence[Warp], AsyncOp], Callable[[], Array]]:
+def _register_operand(ins: Instruction, layout: fragments.Fragment) -> IssueOperand:
     read = ins.block_reader(1, "b32")
 
     def issue(warps: Sequence[Warp], op: AsyncOp) -> Callable[[], Array]:
