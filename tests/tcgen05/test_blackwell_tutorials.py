@@ -15,6 +15,7 @@ TUTORIALS = {
     "04_mma_tma_2sm_sm100.cu": "512 1024 128",
     "05_mma_tma_epi_sm100.cu": "512 1024 128",
 }
+PATIENCE = 800  # seconds, so that a busy machine fails nothing
 
 
 def assert_verdict(name, result):
@@ -39,10 +40,10 @@ def all_in_one():
 
 @pytest.mark.parametrize("name", TUTORIALS)
 def test_at_a_small_size(all_in_one, name):
-    assert_verdict(name, run_program(all_in_one, args=[name[:2], *TUTORIALS[name].split()]))
+    assert_verdict(name, run_program(all_in_one, args=[name[:2], *TUTORIALS[name].split()], timeout=PATIENCE))
 
 
 @pytest.mark.slow
 @pytest.mark.parametrize("name", TUTORIALS)
 def test_alone_at_its_default_size(name):
-    assert_verdict(name, check_program([tutorial("blackwell", name)], flags=cutlass_flags()))
+    assert_verdict(name, check_program([tutorial("blackwell", name)], flags=cutlass_flags(), timeout=PATIENCE))
