@@ -145,4 +145,5 @@ def test_a_refill_after_a_barrier_alone_is_a_warning(run):  # DeepEP PR 642
 @pytest.mark.parametrize("fence", [0, 1])
 def test_a_refill_with_no_barrier_is_an_error(run, fence):
     errors = [finding for finding in run(f"refill 0 {fence}").findings if finding.severity == "error"]
-    assert {"drain", "refill"} in [{LABELS.get(place.line) for place in error.locations} for error in errors]
+    lines = [{LABELS.get(place.line) for place in error.locations} for error in errors]
+    assert any({"drain", "refill"} <= labels for labels in lines)

@@ -3,10 +3,9 @@
 from __future__ import annotations
 
 from collections.abc import Callable
-from functools import cache
+from functools import cache, partial
 from typing import Any
 
-import ml_dtypes
 import numpy as np
 from numpy.typing import NDArray
 
@@ -27,7 +26,7 @@ _DTYPES: dict[str, Any] = {
     "s32": np.int32,
     "s64": np.int64,
     "f16": np.float16,
-    "bf16": ml_dtypes.bfloat16,
+    "bf16": np.uint16,
     "f32": np.float32,
     "f32.ftz": np.float32,
     "f64": np.float64,
@@ -77,7 +76,9 @@ def reduction(operator: str, element: str) -> Reduction | None:
     if element not in _ELEMENTS_OF[operator]:
         return None
     dtype = _DTYPES[element]
-    operation = {**_INTEGER_OPERATIONS, **(_float_operations(element) if "f" in element else {})}[operator]
+    operation = (_float_operations(element) if "f" in element else _INTEGER_OPERATIONS)[operator]
+    if element == "bf16":
+        operation = partial(_through_f32, operation)
     return lambda destination, source: operation(destination.view(dtype), source.view(dtype)).view(np.uint8)
 
 
@@ -89,6 +90,14 @@ def _float_operations(element: str) -> dict[str, _Operation]:
         "min": lambda old, operand: _extreme(old, operand, np.less),
         "max": lambda old, operand: _extreme(old, operand, np.greater),
     }
+
+
+def _through_f32(operation: _Operation, old: _Values, operand: _Values) -> _Values:
+    """An operation on the bits of bf16 values. f32 is wide enough for rounding twice to be harmless."""
+    widened = ((bits.astype(np.uint32) << 16).view(np.float32) for bits in (old, operand))
+    bits = operation(*widened).view(np.uint32)
+    rounded = np.where(np.isnan(bits.view(np.float32)), bits, bits + 0x7FFF + (bits >> 16 & 1))
+    return (rounded >> 16).astype(np.uint16)
 
 
 def _canonical(values: _Values) -> _Values:

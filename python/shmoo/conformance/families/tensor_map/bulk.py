@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Iterator
+from dataclasses import replace
 
 from shmoo.conformance.case import Case
 from shmoo.conformance.families.tensor_map.kernel import BARRIER, WINDOW, Copy, random_values
@@ -48,16 +49,16 @@ _PEER_COPIES = {
 
 def _copy(rng: Rng, form: str) -> Copy:
     start, offset, size = (16 * rng.integer(1, WINDOW // 32) for _ in range(3))
+    copy = Copy("", coordinates=(start,), offset=offset, size=size, receivers=int(form in _LOADS))
     if form in _PEER_COPIES:
         receiver = rng.integer(0, 2)
-        instructions = f"{_PEER}{_PEER_COPIES[form]} {_PEER_OPERANDS}"
-        route = {"receivers": 1 << receiver, "issuer": 1 - receiver, "ctas": 2}
-        return Copy(instructions, coordinates=(start, receiver), offset=offset, size=size, **route)
-    route = {"receivers": int(form in _LOADS)}
+        copy = replace(
+            copy, ctas=2, coordinates=(start, receiver), receivers=1 << receiver, issuer=1 - receiver
+        )
+        return replace(copy, instructions=f"{_PEER}{_PEER_COPIES[form]} {_PEER_OPERANDS}")
     if form == "multicast":
-        route = {"receivers": rng.integer(1, 16), "issuer": rng.integer(0, 4), "ctas": 4}
-    instructions = _GLOBAL + {**_LOADS, **_STORES, "multicast": _MULTICAST}[form]
-    return Copy(instructions, coordinates=(start,), offset=offset, size=size, **route)
+        copy = replace(copy, ctas=4, receivers=rng.integer(1, 16), issuer=rng.integer(0, 4))
+    return replace(copy, instructions=_GLOBAL + {**_LOADS, **_STORES, "multicast": _MULTICAST}[form])
 
 
 def generate(seed: int) -> Iterator[Case]:
