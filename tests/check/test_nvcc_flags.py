@@ -129,9 +129,15 @@ def test_a_command_as_cmake_writes_it(tmp_path):
 
 @pytest.mark.parametrize(
     ("content", "message"),
-    [("[", "not JSON"), ("{}", "not a list"), ('[{"file": 1}]', "not a list"), ("[]", "no command for")],
+    [
+        ("[", "not JSON"),
+        ("{}", "not a list"),
+        ('[{"file": 1}]', "not a list"),
+        ("[]", "no command for"),
+        ('[{"directory": ".", "file": "k.cu", "command": "nvcc"}]', "does not name"),
+    ],
 )
 def test_a_bad_database_says_why(tmp_path, content, message):
     (tmp_path / "compile_commands.json").write_text(content)
     with pytest.raises(ShmooError, match=message):
-        CompileCommands(tmp_path).command_for(Path("k.cu"))
+        CompileCommands(tmp_path).command_for(tmp_path / "k.cu")

@@ -36,9 +36,12 @@ class CompileCommands:
             directory = self._path.absolute().parent / entry["directory"]
             if os.path.realpath(directory / entry["file"]) == wanted:
                 try:
-                    return parse_nvcc(_arguments(entry), directory)
+                    command = parse_nvcc(_arguments(entry), directory)
                 except (ShmooError, ValueError) as error:
                     raise ShmooError(f"{self._path}: in the command for {source}: {error}") from error
+                if wanted not in map(os.path.realpath, command.files):
+                    raise ShmooError(f"{self._path}: the command for {source} does not name that file")
+                return command
         raise ShmooError(f"{self._path} has no command for {source}; configure the build again")
 
 
