@@ -46,4 +46,6 @@ def test_at_a_small_size(all_in_one, name):
 @pytest.mark.slow
 @pytest.mark.parametrize("name", TUTORIALS)
 def test_alone_at_its_default_size(name):
-    assert_verdict(name, check_program([tutorial("blackwell", name)], flags=cutlass_flags(), timeout=PATIENCE))
+    assert_verdict(
+        name, check_program([tutorial("blackwell", name)], flags=cutlass_flags(), timeout=PATIENCE)
+    )

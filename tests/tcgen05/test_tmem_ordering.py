@@ -127,6 +127,14 @@ def test_an_early_read_does_not_hide_the_race_after_it():
     assert result.kinds == {"read-before-wait", "global-race"}
 
 
+def test_a_store_that_lacks_only_its_wait_still_arrives():
+    result = run(
+        "mov.f32 %x0, 5.0;", store(), "mov.b32 %x0, 0;", HAND_OVER, load(by="%w4"), WAIT_LD, KEEP, WAIT_ST
+    )
+    result.only("missing-tcgen05-wait-st")
+    assert (result.out[128:160] == 5).all()
+
+
 def test_an_early_read_names_both_lines_and_what_is_missing():
     uncommitted = run(mma(), HAND_OVER, load(), WAIT_LD, HAND_OVER, finish())
     finding = uncommitted.only("read-before-wait")

@@ -8,7 +8,7 @@ from shmoo.emulator._shadow import Clock
 from shmoo.emulator.async_ops import AsyncOp
 from shmoo.emulator.tcgen05.cells import Cells
 from shmoo.emulator.tcgen05.conflicts import Conflict, report
-from shmoo.emulator.tcgen05.ordering import Action, Gap, Operation, gap_between, heard
+from shmoo.emulator.tcgen05.ordering import Action, Gap, Operation, Progress, gap_between, heard
 
 
 @dataclass
@@ -71,6 +71,8 @@ class History:
                 # Which of an early release's two sides ran first is the scheduler's choice.
                 overtaken = bool(common & self._lost) and not heard(clock, earlier.issued)
                 report(Conflict(gap, earlier, later, writes, common, access.collects or overtaken))
+            if gap is Gap.WAIT and earlier.action is Action.STORE:
+                earlier.warp.state(Progress).land_stores()  # so that --allow still gets the intended values
             if earlier.work and not earlier.work.done:
                 if gap is Gap.ORDER:
                     later.too_early = True

@@ -71,7 +71,7 @@ class Progress:
     def wait(self, action: Action, ins: Instruction) -> None:
         self._reach(self._waits.pop(action, Milestone()), ins)
         if action is Action.STORE:
-            self._land_stores()
+            self.land_stores()
 
     def commit(self, thread: int, ins: Instruction) -> None:
         self._reach(self._commits.pop(thread, Milestone()), ins)
@@ -84,13 +84,13 @@ class Progress:
     def fence_after(self, mask: int) -> None:
         self.fenced = self.fenced.join(self._warp.threads.release(mask))
 
-    def _land_stores(self) -> None:
+    def land_stores(self) -> None:
         for land in self.stores:
             land()
         self.stores.clear()
 
     def on_exit(self) -> None:
-        self._land_stores()
+        self.land_stores()
 
 
 @dataclass(eq=False)

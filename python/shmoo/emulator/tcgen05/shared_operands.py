@@ -30,7 +30,9 @@ class SharedOperand:
         work.reads(cta.shared, self.addresses, CHUNK_BYTES)
 
     def fetch(self, cta: Cta) -> Array:
-        chunks = cta.shared.data[: self.end].reshape(-1, CHUNK_BYTES).take(self.addresses // CHUNK_BYTES, axis=0)
+        chunks = (
+            cta.shared.data[: self.end].reshape(-1, CHUNK_BYTES).take(self.addresses // CHUNK_BYTES, axis=0)
+        )
         return operand_from_chunks(chunks, self.shape)
 
 
