@@ -75,6 +75,7 @@ class Accessor : public Threads {
       bool same = commit(region, offset, bytes, site.bytes());
       record(region, offset, site.bytes(), access(site, now(1u << lane), true), same);
       if (site.scope != kWeak) release_through(site, lane, region, offset);
+      if (site.scope == kGpu && region.space == Space::kGlobal) signal(lane, region, offset, site.bytes());
     });
   }
 

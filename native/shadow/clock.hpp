@@ -174,7 +174,8 @@ class Trie {
 
 // The senses in which an access can be known to lie in the past.
 enum View {
-  kOrdered,       // through any synchronisation, relaxed reads of a released flag included
+  kSequenced,     // through any synchronisation, or any flag in global memory, fenced or not
+  kOrdered,       // ... and the flag was released
   kAcquired,      // ... and the reader also acquired
   kFencedShared,  // ... and a proxy fence for shared memory lies between
   kFencedGlobal,
@@ -200,9 +201,8 @@ struct Clock {
     LaneTimes times{};
     for_each_lane(epoch.lanes, [&](int lane) { times[lane] = epoch.time; });
     Clock result = *this;
-    result.views[kOrdered] = views[kOrdered].with(epoch.agent, times);
-    result.views[kAcquired] =
-        views[kAcquired] == views[kOrdered] ? result.views[kOrdered] : views[kAcquired].with(epoch.agent, times);
+    for (int v = 0; v <= kAcquired; ++v)
+      result.views[v] = v && views[v] == views[v - 1] ? result.views[v - 1] : views[v].with(epoch.agent, times);
     return result;
   }
 

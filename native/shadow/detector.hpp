@@ -10,7 +10,7 @@ namespace shadow {
 enum class Trouble {
   kUnordered,
   kSameValue,   // two unordered writes of equal bytes
-  kUnacquired,  // ordered only through a relaxed read
+  kUnacquired,  // ordered only through relaxed accesses
   kUnfenced,    // ordered, but no proxy fence lies between
   kVolatile,    // an unordered volatile read and write: fine for a flag, a race for data
   kAbsent,      // the region may not exist yet
@@ -171,6 +171,8 @@ class Detector {
         if (lanes) report(Trouble::kVolatile, earlier, lanes, offset);
       } else if (uint32_t lanes = unknown_(earlier.epoch, kAcquired)) {
         uint32_t unordered = unknown_(earlier.epoch, kOrdered);
+        // A load cannot see a store that waits for a flag set after it. In-place look-back relies on that.
+        if (unordered && !earlier.write && !earlier.deferred && !unknown_(earlier.epoch, kSequenced)) unordered = 0;
         if (!unordered) return report(Trouble::kUnacquired, earlier, lanes, offset);
         if (!same_value_ || !earlier.write || earlier.deferred) return report(Trouble::kUnordered, earlier, unordered, offset);
         bool one_store = earlier.site == access_.site && earlier.epoch.agent == access_.epoch.agent;

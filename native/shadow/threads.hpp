@@ -78,7 +78,7 @@ class Threads {
   void learn_copies(int lane, Time count) {
     has_copied_ = true;
     auto& copies = lanes_[lane].copies;
-    copies[kOrdered] = copies[kAcquired] = std::max(copies[kOrdered], count);
+    std::fill_n(copies.begin(), kAcquired + 1, std::max(copies[kOrdered], count));
   }
 
   // A strong write passes on the writer's past to whoever reads the cell.
@@ -88,12 +88,17 @@ class Threads {
       const WarpKnowledge* source = releases ? &lanes_ : fenced_[level].get();
       if (!source || (*source)[lane].own[kOrdered] == wider) continue;
       wider = (*source)[lane].own[kOrdered];
-      Clock clock = gather(*source, 1u << lane);
-      for (uint64_t cell = offset / kCellBytes; cell * kCellBytes < offset + size; ++cell) {
-        Clock& released = region.released[key(cell, level)];
-        released = released.join(clock);
-      }
+      deposit(gather(*source, 1u << lane), region, offset, size, level);
     }
+  }
+
+  // Even with no fence, a flag shows that its writer got this far.
+  void signal(int lane, Region& region, uint64_t offset, uint64_t size) {
+    LaneTimes times{};
+    times[lane] = time_++;
+    Clock clock;
+    clock.views[kSequenced] = lanes_[lane].clock.views[kSequenced].with(agent, times);
+    deposit(clock, region, offset, size, kGpu);
   }
 
   void subscribe(int lane, Region& region, uint64_t offset, uint64_t size, bool acquires) {
@@ -109,13 +114,20 @@ class Threads {
 
   // Close the current time: later accesses will be told apart from those made so far.
   void stamp(uint32_t mask) {
-    for_each_lane(mask, [&](int lane) { lanes_[lane].own[kOrdered] = lanes_[lane].own[kAcquired] = time_; });
+    for_each_lane(mask, [&](int lane) { std::fill_n(lanes_[lane].own.begin(), kAcquired + 1, time_); });
     ++time_;
   }
 
  private:
   uint64_t key(uint64_t cell, int level) const {
     return cell << 30 ^ uint64_t(detector.domain_of(agent, level)) << 2 ^ level;
+  }
+
+  void deposit(const Clock& clock, Region& region, uint64_t offset, uint64_t size, int level) {
+    for (uint64_t cell = offset / kCellBytes; cell * kCellBytes < offset + size; ++cell) {
+      Clock& released = region.released[key(cell, level)];
+      released = released.join(clock);
+    }
   }
 
   template <class Change>

@@ -101,7 +101,8 @@ def test_a_deadlock_gives_the_barriers_state_and_what_would_have_released_it():
 
 def test_a_wait_that_counts_its_tries_for_ever_is_still_a_deadlock():
     result, _ = run(
-        "LOOP: ld.volatile.global.u32 %r0, [%base]; add.u32 %r1, %r1, 1; setp.eq.u32 %p0, %r0, 0; @%p0 bra LOOP;"
+        "LOOP: ld.volatile.global.u32 %r0, [%base]; add.u32 %r1, %r1, 1; "
+        "setp.eq.u32 %p0, %r0, 0; @%p0 bra LOOP;"
     )
     assert kinds(result) == ["deadlock"]
 
@@ -112,6 +113,24 @@ def test_a_brief_look_at_a_flag_is_not_a_wait():
         setp.eq.u32 %p0, %r0, 0; setp.lt.and.u32 %p0, %r1, 20, %p0; @%p0 bra LOOP;
         st.global.u32 [%out], %r1;""")
     assert (result.findings, out[0]) == ([], 20)
+
+
+def test_a_loop_with_a_volatile_bound_is_not_a_wait():
+    result, out = run(
+        """st.global.u32 [%base], 500; mov.u32 %r1, 0;
+        LOOP: ld.volatile.global.u32 %r0, [%base]; add.u32 %r1, %r1, 1; setp.lt.u32 %p0, %r1, %r0; @%p0 bra LOOP;
+        st.global.u32 [%base+4], %r1;""",
+        block=1,
+    )
+    assert (result.findings, out[1]) == ([], 500)
+
+
+def test_a_wait_that_counts_its_tries_and_gives_up_is_diagnosed_and_the_kernel_goes_on():
+    result, out = run("""mov.u32 %r1, 0;
+        LOOP: ld.volatile.global.u32 %r0, [%base+252]; add.u32 %r1, %r1, 1;
+        setp.eq.u32 %p0, %r0, 0; setp.lt.and.u32 %p0, %r1, 200, %p0; @%p0 bra LOOP;
+        st.global.u32 [%out], %r1;""")
+    assert (kinds(result), out[0]) == (["wait-gave-up"], 200)
 
 
 def test_a_try_wait_that_only_peeks_does_not_block_the_work_that_follows():
@@ -131,6 +150,47 @@ def test_a_grid_barrier_deadlocks_once_the_grid_is_larger_than_the_gpu():
     assert run(body, grid=132, block=1, shared=120_000)[0].findings == []
     (finding,) = run(body, grid=133, block=1, shared=120_000)[0].findings
     assert "the GPU is full: 1 more cluster" in finding.notes[-1]
+
+
+@pytest.mark.parametrize(
+    ("ending", "found"),
+    [("barrier.cluster.arrive.relaxed; barrier.cluster.wait;", []), ("", ["exited-peer"])],
+)
+def test_a_relaxed_cluster_barrier_is_enough_to_keep_a_peer_alive(ending, found):
+    result, _ = run(
+        f"""barrier.cluster.arrive.relaxed; barrier.cluster.wait; mov.u32 %r0, %cluster_ctarank;
+        xor.b32 %r0, %r0, 1; mapa.shared::cluster.u32 %r1, bar, %r0; st.shared::cluster.u32 [%r1], 1; {ending}""",
+        grid=2,
+        block=1,
+        cluster=2,
+    )
+    assert kinds(result) == found
+
+
+@pytest.mark.parametrize(
+    ("first", "kind"),
+    [("ld.global.u32 %r2, [%base+4];", "missing-acquire"), ("st.global.u32 [%base+4], 1;", "global-race")],
+)
+def test_an_unfenced_flag_excuses_an_earlier_read_but_not_a_write(first, kind):
+    result, _ = run(
+        f"""mov.u32 %r0, %ctaid.x; setp.ne.u32 %p0, %r0, 0; @%p0 bra WAIT;
+        {first} st.relaxed.gpu.global.u32 [%base], 1; ret;
+        WAIT: ld.relaxed.gpu.global.u32 %r1, [%base]; setp.eq.u32 %p1, %r1, 0; @%p1 bra WAIT;
+        st.global.u32 [%base+4], 2;""",
+        grid=2,
+        block=1,
+    )
+    assert kinds(result) == [kind]
+
+
+def test_bulk_zeroing_and_discarding_set_what_is_initialised():
+    result, out = run(
+        """st.bulk.shared::cta [bar], 16, 0; ld.shared.u32 %r0, [bar+12]; add.u32 %r0, %r0, 5;
+        discard.global.L2 [%base], 128; st.global.u32 [%base+128], %r0;
+        ld.global.u32 %r1, [%base]; st.global.u32 [%base+132], %r1;""",
+        block=1,
+    )
+    assert (kinds(result), out[32]) == (["uninitialised-read"], 5)
 
 
 def test_async_copies_do_not_complete_at_issue():

@@ -66,7 +66,7 @@ class AsyncOp:
         place = self._grid.enrol(self, first.cta.number)
         self._read, self.epoch = (Epoch(place.agent, place.lanes, time) for time in (_READ, _WRITTEN))
         self._started = reduce(Clock.join, self._issue_clocks.values())
-        self.clock = self._started.including(self.epoch)  # what its completion makes known
+        self.clock: Clock = self._started.including(self.epoch)  # what its completion makes known
         first.cta.is_watched = True
         in_flight = first.cta.cluster.in_flight
         while in_flight and in_flight[0].done:

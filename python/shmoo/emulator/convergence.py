@@ -56,7 +56,18 @@ def _meet(warp: Warp, mask: int, meeting: Meeting) -> None:
     warp.block(meeting.ins, mask, wait)
 
 
+def _in_order(run: Run) -> Run:
+    """Lanes that meet are also ordered in memory. The ISA does not say so, but NVIDIA's code relies on it."""
+
+    def run_together(warp: Warp, mask: int) -> None:
+        warp.threads.synchronise(mask)
+        run(warp, mask)
+
+    return run_together
+
+
 def aligned(ins: Instruction, run: Run) -> Run:
+    run = run if ins.name.startswith("bar") else _in_order(run)  # a barrier does its own ordering
     meeting = Meeting(ins, FULL, True, run)
 
     def gather(warp: Warp, mask: int) -> None:
@@ -69,13 +80,9 @@ def aligned(ins: Instruction, run: Run) -> Run:
 
 
 def with_members(ins: Instruction, operand: Operand, run: Run) -> Run:
-    """The lanes are also ordered in memory. The ISA does not say so, but cooperative groups rely on it."""
+    run_together = _in_order(run)
     read = ins.reader(operand, "u32")
     constant = ins.constant(operand) & FULL if ins.is_constant(operand) else None
-
-    def run_together(warp: Warp, mask: int) -> None:
-        warp.threads.synchronise(mask)
-        run(warp, mask)
 
     def gather(warp: Warp, mask: int) -> None:
         for members, lanes in group_lanes(read(warp), mask) if constant is None else [(constant, mask)]:

@@ -11,7 +11,7 @@ from shmoo.emulator._shadow import Clock, Epoch
 from shmoo.emulator.lanes import WARP_SIZE
 from shmoo.emulator.limits import RESERVED_SHARED, format_index, unflatten
 from shmoo.emulator.memory import RANK_SHIFT, Region, Space
-from shmoo.emulator.module import Kernel, readable
+from shmoo.emulator.module import Kernel
 from shmoo.emulator.state import HasState
 from shmoo.emulator.warp import Warp
 
@@ -21,10 +21,8 @@ if TYPE_CHECKING:
 
 
 def _describe_shared(kernel: Kernel, offset: int) -> str:
-    for variable, start in kernel.shared_layout[0].items():
-        if start <= offset and (variable.external or offset < start + variable.size):
-            return f"byte {offset - start} of `{readable(variable.name)}`, address {offset:#x}"
-    return f"address {offset:#x}"
+    found = kernel.shared_variable_at(offset)
+    return f"byte {found[1]} of `{found[0]}`, address {offset:#x}" if found else f"address {offset:#x}"
 
 
 class Cta(HasState):

@@ -18,8 +18,13 @@ def _dependents(ins: Instruction) -> list[Instruction]:
     return [other for other in decoded if other.guard_slot in derived or not derived.isdisjoint(other.reads)]
 
 
-def decides_a_branch(ins: Instruction) -> bool:
-    return any(other.branch_target is not None for other in _dependents(ins))
+def is_waited_on(ins: Instruction, counters: set[int]) -> bool:
+    """Whether a polled value decides a branch by itself. In `i < *limit` it only bounds a counter."""
+    uses = _dependents(ins)
+    tests = [other for other in uses if other.name == "setp"]
+    if tests and not any(counters.isdisjoint(test.registers(1) + test.registers(2)) for test in tests):
+        return False
+    return any(other.branch_target is not None for other in uses)
 
 
 def is_only_data(ins: Instruction) -> bool:

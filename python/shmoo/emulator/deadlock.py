@@ -57,9 +57,10 @@ def _groups(warps: Sequence[Warp]) -> list[_Group]:
     groups: dict[tuple[Any, ...], _Group] = {}
     for warp in warps:
         for path in warp.paths:
-            key = path.frame.function, path.frame.call, path.waits_at or path.pc
+            wait = _subject(path)
+            key = path.frame.function, path.frame.call, path.waits_at or path.pc, wait and wait.bystander
             if key not in groups:
-                groups[key] = _Group(path.location(), _subject(path))
+                groups[key] = _Group(path.location(), wait)
             groups[key].members.append((warp, path.mask))
 
     def suspicion(group: _Group) -> tuple[bool, bool]:

@@ -267,8 +267,8 @@ def _unordered_threads(conflict: Conflict) -> tuple[Kind, str, str]:
     earlier, later, memory = conflict.earlier, conflict.later, _memory_name(conflict.region)
     clash = f"{later.who} {later.verb} {memory} that {earlier.who} {earlier.verb}"
     if conflict.trouble == Trouble.UNACQUIRED:
-        fix = "read the flag with acquire semantics, or put __threadfence() after reading it"
-        return Kind.MISSING_ACQUIRE, f"{clash}, ordered only by a relaxed read", fix
+        fix = "release the flag and acquire it, or put __threadfence() before writing it and after reading it"
+        return Kind.MISSING_ACQUIRE, f"{clash}, ordered only by a relaxed flag", fix
     if conflict.trouble == Trouble.SAME_VALUE:
         fix = "let one thread write it, or use a relaxed atomic store"
         return Kind.SAME_VALUE_RACE, f"{later.who} and {earlier.who} write the same value to {memory}", fix

@@ -44,6 +44,7 @@ class _Record(NamedTuple):
 class MBarrier:
     def __init__(self, cta: Cta, offset: int) -> None:
         self._grid = cta.grid
+        self._owner = cta.name
         self.shared = cta.shared
         self.offset = offset
         self.init: _Act | None = None
@@ -63,7 +64,8 @@ class MBarrier:
         self._history: deque[_Record] = deque(maxlen=_HISTORY)
 
     def __str__(self) -> str:
-        return f"the mbarrier at {self.shared.describe(self.offset)}"
+        name, offset = self._grid.kernel.shared_variable_at(self.offset) or ("shared memory", self.offset)
+        return f"the mbarrier at `{name}`{f' + {offset}' * bool(offset)} ({self._owner}, address {self.offset:#x})"
 
     def initialise(self, ins: Instruction, warp: Warp, mask: int, count: int) -> None:
         address = np.full(WARP_SIZE, self.shared.base + self.offset, np.uint32)

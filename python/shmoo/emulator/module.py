@@ -185,7 +185,8 @@ class Kernel(Function):
                 variables += [found for found in function.body.variables if found.space == "shared"]
         offsets, end = lay_out((found for found in variables if not found.external), RESERVED_SHARED)
         dynamic = [found for found in variables if found.external]
-        end = align_up(end, max((max(16, found.align) for found in dynamic), default=1))
+        if dynamic:  # ptxas aligns it for the strictest declaration in the module
+            end = align_up(end, max(16, *(found.align for found in declared if found.external)))
         return offsets | dict.fromkeys(dynamic, end), end
 
     @cached_property
@@ -197,6 +198,13 @@ class Kernel(Function):
         name = self._provenance.array_of(register) if len(offsets) > 1 else None
         arrays = [variable for variable in offsets if variable.name == name and not variable.external]
         return (offsets[arrays[0]], offsets[arrays[0]] + arrays[0].size) if len(arrays) == 1 else None
+
+    def shared_variable_at(self, offset: int) -> tuple[str, int] | None:
+        """The name of the shared variable that holds an offset, and the offset within it."""
+        for variable, start in self.shared_layout[0].items():
+            if start <= offset and (variable.external or offset < start + variable.size):
+                return readable(variable.name), offset - start
+        return None
 
     def _uses(self, name: str) -> bool:
         return any(name in function.mentions for function in self.reachable)

@@ -10,12 +10,12 @@ from __future__ import annotations
 import operator
 from collections.abc import Callable, Hashable
 from dataclasses import dataclass, field
-from itertools import compress
+from itertools import compress, count
 from typing import TYPE_CHECKING, NamedTuple
 
-from shmoo.emulator.dataflow import decides_a_branch
+from shmoo.emulator.dataflow import is_waited_on
 from shmoo.emulator.lanes import Array, first_lane, lanes_of
-from shmoo.emulator.memory import Space
+from shmoo.emulator.memory import Space, window_of
 from shmoo.emulator.paths import Wait
 
 if TYPE_CHECKING:
@@ -40,6 +40,7 @@ class Spin:
     signature: list[Hashable]
     changes: int
     registers: list[Array] = field(default_factory=list)
+    counters: set[int] = field(default_factory=set)  # the registers that an iteration changes
     local_changes: int = 0
     repeats: int = 0  # iterations during which nothing changed anywhere
     stuck: bool = False
@@ -53,8 +54,8 @@ class Spin:
         return [poll for poll in self.polls if poll.subject]
 
     def is_waiting(self) -> bool:
-        """Whether what it polls decides a branch. If not, it only computes with a volatile value."""
-        return any(decides_a_branch(poll.ins) for poll in self.watched)
+        """If not, the loop only computes with a volatile value."""
+        return any(is_waited_on(poll.ins, self.counters) for poll in self.watched)
 
 
 def poll_memory(warp: Warp, ins: Instruction, site: Site, addresses: Array, mask: int, values: Array) -> None:
@@ -73,7 +74,9 @@ def poll_memory(warp: Warp, ins: Instruction, site: Site, addresses: Array, mask
         )
 
     seen = addresses.tobytes(), values.tobytes()
-    warp.polls.append(Poll(ins, mask, seen, subject, in_global_memory=site.space != Space.SHARED))
+    warp.polls.append(
+        Poll(ins, mask, seen, subject, in_global_memory=window_of(site.space, address)[0] == Space.GLOBAL)
+    )
 
 
 def loop_back(warp: Warp, ins: Instruction, mask: int, target: int) -> None:
@@ -110,8 +113,11 @@ def _compare_state(warp: Warp, spin: Spin, mask: int) -> None:
     """Compare the registers across one iteration; ever more rarely, since a counter never repeats."""
     before, now, lanes = spin.registers, warp.registers, lanes_of(mask)
     spin.stuck = False
-    if before and not spin.timed and spin.local_changes == warp.threads.local_changes:
-        replaced = compress(zip(before, now, strict=True), map(operator.is_not, before, now))
-        spin.stuck = all(old[lanes].tobytes() == new[lanes].tobytes() for old, new in replaced)
+    if before:
+        replaced = compress(count(), map(operator.is_not, before, now))
+        spin.counters = {
+            slot for slot in replaced if before[slot][lanes].tobytes() != now[slot][lanes].tobytes()
+        }
+        spin.stuck = not (spin.counters or spin.timed) and spin.local_changes == warp.threads.local_changes
     spin.registers = now.copy() if spin.repeats.bit_count() == 1 else []
     spin.local_changes = warp.threads.local_changes

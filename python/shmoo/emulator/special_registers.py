@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import math
 from collections.abc import Callable
-from functools import lru_cache
+from functools import cache, lru_cache
 from typing import TYPE_CHECKING
 
 import numpy as np
@@ -28,37 +28,49 @@ _PER_LANE: dict[str, Array] = {
     "%lanemask_ge": frozen(~_BELOW),
     "%lanemask_gt": frozen(~(_BELOW | _OWN_BIT)),
 }
-_VECTORS: dict[str, Callable[[Warp], Dim3]] = {
-    "%ntid": lambda warp: warp.grid.config.block,
-    "%ctaid": lambda warp: warp.cta.index,
-    "%nctaid": lambda warp: warp.grid.config.grid,
-    "%clusterid": lambda warp: warp.cta.cluster.index,
-    "%nclusterid": lambda warp: warp.grid.clusters,
-    "%cluster_ctaid": lambda warp: warp.cta.index_in_cluster,
-    "%cluster_nctaid": lambda warp: warp.grid.cluster_shape,
-}
-_SCALARS: dict[str, Callable[[Warp], int]] = {
-    "WARP_SZ": lambda warp: WARP_SIZE,
-    "%warpid": lambda warp: warp.index,
-    "%nwarpid": lambda warp: warp.grid.device.limits.max_threads_per_sm // WARP_SIZE,
-    "%smid": lambda warp: warp.cta.number % warp.grid.device.limits.sm_count,
-    "%nsmid": lambda warp: warp.grid.device.limits.sm_count,
-    "%gridid": lambda warp: warp.grid.device.launches,
-    "%is_explicit_cluster": lambda warp: bool(warp.grid.config.cluster or warp.grid.kernel.required_cluster),
-    "%cluster_ctarank": lambda warp: warp.cta.rank,
-    "%cluster_nctarank": lambda warp: math.prod(warp.grid.cluster_shape),
-    "%dynamic_smem_size": lambda warp: warp.grid.config.dynamic_shared,
-    "%total_smem_size": lambda warp: warp.cta.shared.size - RESERVED_SHARED,
-    "%aggr_smem_size": lambda warp: warp.cta.shared.size,
-    "%reserved_smem_offset_begin": lambda warp: warp.cta.shared.base,
-    "%reserved_smem_offset_end": lambda warp: warp.cta.shared.base + RESERVED_SHARED,
-    "%reserved_smem_offset_cap": lambda warp: RESERVED_SHARED,
-    "%reserved_smem_offset_0": lambda warp: warp.cta.shared.base,
-    "%reserved_smem_offset_1": lambda warp: warp.cta.shared.base + RESERVED_SHARED // 4,
-    # Cooperative groups find their grid barrier through these.
-    "%envreg1": lambda warp: warp.grid.workspace_address >> 32,
-    "%envreg2": lambda warp: warp.grid.workspace_address & 0xFFFFFFFF,
-}
+
+
+@cache
+def _vectors() -> dict[str, Callable[[Warp], Dim3]]:
+    return {
+        "%ntid": lambda warp: warp.grid.config.block,
+        "%ctaid": lambda warp: warp.cta.index,
+        "%nctaid": lambda warp: warp.grid.config.grid,
+        "%clusterid": lambda warp: warp.cta.cluster.index,
+        "%nclusterid": lambda warp: warp.grid.clusters,
+        "%cluster_ctaid": lambda warp: warp.cta.index_in_cluster,
+        "%cluster_nctaid": lambda warp: warp.grid.cluster_shape,
+    }
+
+
+@cache
+def _scalars() -> dict[str, Callable[[Warp], int]]:
+    return {
+        "WARP_SZ": lambda warp: WARP_SIZE,
+        "%warpid": lambda warp: warp.index,
+        "%nwarpid": lambda warp: warp.grid.device.limits.max_threads_per_sm // WARP_SIZE,
+        "%smid": lambda warp: warp.cta.number % warp.grid.device.limits.sm_count,
+        "%nsmid": lambda warp: warp.grid.device.limits.sm_count,
+        "%gridid": lambda warp: warp.grid.device.launches,
+        "%is_explicit_cluster": lambda warp: bool(
+            warp.grid.config.cluster or warp.grid.kernel.required_cluster
+        ),
+        "%cluster_ctarank": lambda warp: warp.cta.rank,
+        "%cluster_nctarank": lambda warp: math.prod(warp.grid.cluster_shape),
+        "%dynamic_smem_size": lambda warp: warp.grid.config.dynamic_shared,
+        "%total_smem_size": lambda warp: warp.cta.shared.size - RESERVED_SHARED,
+        "%aggr_smem_size": lambda warp: warp.cta.shared.size,
+        "%reserved_smem_offset_begin": lambda warp: warp.cta.shared.base,
+        "%reserved_smem_offset_end": lambda warp: warp.cta.shared.base + RESERVED_SHARED,
+        "%reserved_smem_offset_cap": lambda warp: RESERVED_SHARED,
+        "%reserved_smem_offset_0": lambda warp: warp.cta.shared.base,
+        "%reserved_smem_offset_1": lambda warp: warp.cta.shared.base + RESERVED_SHARED // 4,
+        # Cooperative groups find their grid barrier through these.
+        "%envreg1": lambda warp: warp.grid.workspace_address >> 32,
+        "%envreg2": lambda warp: warp.grid.workspace_address & 0xFFFFFFFF,
+    }
+
+
 _CLOCKS: dict[str, Callable[[int], int]] = {
     "%globaltimer": lambda now: now,
     "%globaltimer_lo": lambda now: now & 0xFFFFFFFF,
@@ -87,11 +99,11 @@ def special_register(ins: Instruction, name: str) -> Callable[[Warp], Array] | N
         axis = "xyz".index(component)
         if stem == "%tid":
             return lambda warp: _thread_ids(warp.grid.config.block, warp.index, axis)
-        if vector := _VECTORS.get(stem):
+        if vector := _vectors().get(stem):
             return lambda warp: _uniform(vector(warp)[axis])
     if name in _PER_LANE:
         return lambda warp: _PER_LANE[name]
-    if scalar := _SCALARS.get(name):
+    if scalar := _scalars().get(name):
         return lambda warp: _uniform(scalar(warp))
     if clock := _CLOCKS.get(name):
         return lambda warp: _uniform(clock(warp.read_time(ins)))

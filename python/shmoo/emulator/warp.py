@@ -24,6 +24,7 @@ from shmoo.emulator.state import HasState
 
 if TYPE_CHECKING:
     from shmoo.emulator.cta import Cta
+    from shmoo.emulator.grid import Grid
     from shmoo.emulator.instruction import Instruction
 
 __all__ = ["Wait", "Warp"]
@@ -34,9 +35,10 @@ _NANOSECONDS_PER_READ = 4
 class Warp(HasState):
     def __init__(self, cta: Cta, index: int, lanes: int) -> None:
         super().__init__()
-        grid = self.grid = cta.grid
-        self.cta = cta
-        self.index = index
+        grid = cta.grid
+        self.grid: Grid = grid
+        self.cta: Cta = cta
+        self.index: int = index
         self.live = lanes
         self.name = WarpName(cta.name, index, grid.config.block, lanes)
         self.threads = Threads(grid.detector, cta.number, grid.device.memory.map, cta.cluster.shared_memories)

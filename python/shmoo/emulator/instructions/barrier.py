@@ -181,11 +181,15 @@ class _ClusterBarrier:
         self._arrived: dict[Warp, int] = {}
         self._gathering = Clock()
         self.completed = Clock()
+        # Even a relaxed arrival shows that the thread got this far, which is all that an exit needs.
+        self._executing = Clock()
+        self.executed = Clock()
         self.unwaited: dict[Warp, int] = {}  # lanes that have arrived, and not yet waited
 
     def arrive(self, warp: Warp, mask: int, clock: Clock) -> None:
         self._arrived[warp] = self._arrived.get(warp, 0) | mask
         self.unwaited[warp] = self.unwaited.get(warp, 0) | mask
+        self._executing = self._executing.join(warp.threads.release(mask))
         self._gathering = self._gathering.join(clock).join(warp.cta.start_clock)
         self.on_lanes_exit()
 
@@ -198,7 +202,7 @@ class _ClusterBarrier:
 
     def on_lanes_exit(self) -> None:
         if self._arrived and not any(self._missing()):
-            self._arrived, self.completed = {}, self._gathering
+            self._arrived, self.completed, self.executed = {}, self._gathering, self._executing
             self._cluster.grid.detector.changes += 1
 
     def explain(self) -> list[str]:
@@ -236,6 +240,7 @@ def decode_cluster_wait(ins: Instruction) -> Run:
         def leave() -> None:
             barrier.unwaited[warp] &= ~mask
             warp.threads.acquire(mask, barrier.completed)
+            warp.cta.exit_clock = warp.cta.exit_clock.join(barrier.executed)
 
         fix = "every thread of the cluster must arrive, this one included, before any can pass the wait"
         wait = Wait(

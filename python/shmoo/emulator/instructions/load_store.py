@@ -1,8 +1,6 @@
-"""ld and st."""
+"""ld, st, and the instructions that clear a range."""
 
 from __future__ import annotations
-
-import numpy as np
 
 from shmoo.emulator.instruction import Instruction, Run, instruction
 from shmoo.emulator.instructions.modifiers import (
@@ -14,9 +12,9 @@ from shmoo.emulator.instructions.modifiers import (
     take_space,
     take_vector,
 )
-from shmoo.emulator.lanes import FULL, Array, lane_list
+from shmoo.emulator.lanes import FULL, Array, group_lanes, lane_list
 from shmoo.emulator.marks import store_garbage, taint_load
-from shmoo.emulator.memory import Space
+from shmoo.emulator.memory import POISON, Space
 from shmoo.emulator.polling import poll_memory
 from shmoo.emulator.warp import Warp
 
@@ -80,6 +78,21 @@ def decode_store(ins: Instruction) -> Run:
     return run
 
 
+@instruction("discard")
+def decode_discard(ins: Instruction) -> Run:
+    ins.flag("global")
+    ins.require("L2")
+    address, size = ins.address(0), ins.constant(1)
+
+    def run(warp: Warp, mask: int) -> None:
+        for start, lanes in group_lanes(address(warp), mask):
+            region, offset = warp.resolve(ins, Space.GLOBAL, start, size, align=size)
+            warp.touch(ins, lanes, region, offset, size, write=True)
+            region.data[offset : offset + size], region.initialised[offset : offset + size] = POISON, 0
+
+    return run
+
+
 @instruction("st.bulk")
 def decode_bulk_zeroing(ins: Instruction) -> Run:
     ins.flag("weak")
@@ -92,6 +105,6 @@ def decode_bulk_zeroing(ins: Instruction) -> Run:
             length = int(size(warp)[lane])
             region, offset = warp.resolve(ins, space, int(address(warp)[lane]), length, align=8)
             warp.touch(ins, 1 << lane, region, offset, length, write=True)
-            region.data[offset : offset + length] = np.uint8(0)
+            region.data[offset : offset + length] = 0
 
     return run

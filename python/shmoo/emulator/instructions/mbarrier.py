@@ -110,7 +110,7 @@ def decode_arrive(ins: Instruction) -> Run:
                 write_state(warp, lanes, np.full(WARP_SIZE, state, np.uint64))
             if drops:
                 barrier.count -= count
-            if barrier.shared is not warp.cta.shared:
+            if barrier.shared is not warp.cta.shared and not relaxed:
                 warp.touch(
                     ins, lanes, barrier.shared, barrier.offset, 1, strong=True
                 )  # the peer must be alive
