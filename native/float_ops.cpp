@@ -63,16 +63,20 @@ struct Format {
   double decode(uint64_t code, bool flush) const {
     const uint64_t sign = (code >> sign_position() & 1) << 63;
     const uint64_t magnitude = code & ones(sign_position());
-    if (magnitude > largest) return from_bits(sign | kDoubleInfinity | (magnitude & ones(fraction_bits)) << dropped_bits());
+    if (magnitude > largest)
+      return from_bits(sign | kDoubleInfinity | (magnitude & ones(fraction_bits)) << dropped_bits());
     if (magnitude >> fraction_bits) {
-      return from_bits(sign | ((magnitude << dropped_bits()) + (uint64_t(kDoubleBias - bias()) << kDoubleFraction)));
+      return from_bits(sign |
+                       ((magnitude << dropped_bits()) + (uint64_t(kDoubleBias - bias()) << kDoubleFraction)));
     }
     const double subnormal = flush ? 0.0 : magnitude * smallest_subnormal();
     return from_bits(sign | bits_of(subnormal));
   }
 };
 
-bool rounds_outward(Rounding rounding, bool negative) { return rounding == (negative ? Rounding::rm : Rounding::rp); }
+bool rounds_outward(Rounding rounding, bool negative) {
+  return rounding == (negative ? Rounding::rm : Rounding::rp);
+}
 
 uint64_t shift_right_rounded(uint64_t significand, int shift, Rounding rounding, bool negative) {
   const uint64_t half = 1ull << (shift - 1);
@@ -104,7 +108,9 @@ class HostRounding {
  public:
   explicit HostRounding(Rounding rounding) : changed_(rounding != Rounding::rn) {
     if (!changed_) return;
-    std::fesetround(rounding == Rounding::rz ? FE_TOWARDZERO : rounding == Rounding::rm ? FE_DOWNWARD : FE_UPWARD);
+    std::fesetround(rounding == Rounding::rz   ? FE_TOWARDZERO
+                    : rounding == Rounding::rm ? FE_DOWNWARD
+                                               : FE_UPWARD);
   }
   ~HostRounding() {
     if (changed_) std::fesetround(FE_TONEAREST);
@@ -138,7 +144,8 @@ struct Operation {
     std::array<Values, 3> in;
     const int count = load(operands[0], sources[0], in[0]);
     for (size_t i = 1; i < sources.size(); ++i) {
-      if (load(operands[i], sources[i], in[i]) != count) throw std::invalid_argument("operands differ in length");
+      if (load(operands[i], sources[i], in[i]) != count)
+        throw std::invalid_argument("operands differ in length");
     }
     Values out;
     {
@@ -153,7 +160,8 @@ struct Operation {
   int load(py::handle operand, const Format& format, Values& values) const {
     auto array = operand.cast<py::array>();
     if (!(array.flags() & py::array::c_style)) array = py::array::ensure(array, py::array::c_style);
-    if (array.nbytes() > kMaxElements * format.size) throw std::invalid_argument("more elements than a warp holds");
+    if (array.nbytes() > kMaxElements * format.size)
+      throw std::invalid_argument("more elements than a warp holds");
     const int count = static_cast<int>(array.nbytes()) / format.size;
     switch (format.size) {
       case 1: decode_all<uint8_t>(array.data(), count, format, flush_sources, values); break;
@@ -165,7 +173,8 @@ struct Operation {
   }
 
   // Not inlined, so that the compiler cannot move the arithmetic across a change of rounding mode.
-  __attribute__((noinline)) void compute(const Values& a, const Values& b, const Values& c, int count, Values& out) const {
+  __attribute__((noinline)) void compute(const Values& a, const Values& b, const Values& c, int count,
+                                         Values& out) const {
     const auto each = [&](auto function) {
       for (int i = 0; i < count; ++i) out[i] = function(i);
     };
@@ -188,7 +197,8 @@ struct Operation {
 
   // Of several NaN operands, Hopper hands on the second, else the third; a division hands on the first.
   void propagate_nans(const std::array<Values, 3>& in, int count, Values& out) const {
-    const std::array<size_t, 3> weakest_first = op == Operator::div ? std::array<size_t, 3>{2, 1, 0} : std::array<size_t, 3>{0, 2, 1};
+    const std::array<size_t, 3> weakest_first =
+        op == Operator::div ? std::array<size_t, 3>{2, 1, 0} : std::array<size_t, 3>{0, 2, 1};
     for (int i = 0; i < count; ++i) {
       if (!std::isnan(out[i])) continue;
       out[i] = from_bits(kDoubleInvalid);
@@ -235,12 +245,14 @@ struct Operation {
     const uint64_t sign = uint64_t(negative) << result.sign_position();
     if (std::isnan(value)) {
       if (!keep_payload) return ones(result.sign_position());
-      return sign | (result.largest + 1) | ((bits | kDoubleQuiet) & ones(kDoubleFraction)) >> result.dropped_bits();
+      return sign | (result.largest + 1) |
+             ((bits | kDoubleQuiet) & ones(kDoubleFraction)) >> result.dropped_bits();
     }
     if (result.is_double()) return bits;
     uint64_t code = round_magnitude(bits & ones(63), negative);
     if (code > result.largest) {
-      const bool infinite = std::isinf(value) || rounding == Rounding::rn || rounds_outward(rounding, negative);
+      const bool infinite =
+          std::isinf(value) || rounding == Rounding::rn || rounds_outward(rounding, negative);
       code = result.largest + (infinite && !finite);
     }
     return sign | code;
@@ -258,7 +270,8 @@ struct Operation {
       const uint64_t rounded = shift_right_rounded(significand, result.dropped_bits(), rounding, negative);
       return deficit == 1 && rounded >> (result.fraction_bits + 1) ? 1ull << result.fraction_bits : 0;
     }
-    return shift_right_rounded(significand, std::min(result.dropped_bits() + deficit, 62), rounding, negative);
+    return shift_right_rounded(significand, std::min(result.dropped_bits() + deficit, 62), rounding,
+                               negative);
   }
 };
 
@@ -284,13 +297,17 @@ PYBIND11_MODULE(_float_ops, module) {
       .value("rz", Rounding::rz)
       .value("rm", Rounding::rm)
       .value("rp", Rounding::rp);
-  py::enum_<Clamp>(module, "Clamp").value("none", Clamp::none).value("relu", Clamp::relu).value("sat", Clamp::sat);
+  py::enum_<Clamp>(module, "Clamp")
+      .value("none", Clamp::none)
+      .value("relu", Clamp::relu)
+      .value("sat", Clamp::sat);
   py::class_<Format>(module, "Format")
-      .def(py::init<int, int, int, uint64_t>(), py::arg("exponent_bits"), py::arg("fraction_bits"), py::arg("size"),
-           py::arg("largest"))
+      .def(py::init<int, int, int, uint64_t>(), py::arg("exponent_bits"), py::arg("fraction_bits"),
+           py::arg("size"), py::arg("largest"))
       .def_readonly("size", &Format::size);
   py::class_<Operation>(module, "Operation")
-      .def(py::init<Operator, std::vector<Format>, Format, py::dtype, Rounding, Clamp, bool, bool, bool, bool, bool>(),
+      .def(py::init<Operator, std::vector<Format>, Format, py::dtype, Rounding, Clamp, bool, bool, bool, bool,
+                    bool>(),
            py::arg("operator"), py::arg("sources"), py::arg("result"), py::arg("dtype"), py::arg("rounding"),
            py::arg("clamp"), py::arg("flush_sources"), py::arg("flush_result"), py::arg("finite"),
            py::arg("keep_payload"), py::arg("nan_wins"))

@@ -10,8 +10,8 @@ from __future__ import annotations
 import re
 from collections.abc import Iterator
 from dataclasses import dataclass
-from functools import lru_cache
 from typing import TYPE_CHECKING, NamedTuple
+from weakref import WeakKeyDictionary
 
 import numpy as np
 
@@ -124,14 +124,23 @@ def _fusable(operands: list[tuple[int, _Term]]) -> list[tuple[int, _Term]]:
     return sorted(usable, key=lambda operand: operand[1].product.sums)
 
 
-@lru_cache(maxsize=16)
-def _plan(function: module.Function) -> _Plan:
+def _make_plan(function: module.Function) -> _Plan:
     candidates = _Scan(function).candidates if _PRODUCT.search(function.syntax.body_text or "") else {}
     for operands in candidates.values():
         for _, loser in _fusable(operands)[1:]:
             loser.product.fusable = False
     sums = {index: chosen for index, operands in candidates.items() for chosen in _fusable(operands)}
     return _Plan(sums, {term.product.index for _, term in sums.values()})
+
+
+# A cache with weak keys, so that it does not keep a device and its memory alive.
+_PLANS: WeakKeyDictionary[module.Function, _Plan] = WeakKeyDictionary()
+
+
+def _plan(function: module.Function) -> _Plan:
+    if function not in _PLANS:
+        _PLANS[function] = _make_plan(function)
+    return _PLANS[function]
 
 
 def keeping_factors(ins: Instruction, multiply: Run, kind: str) -> Run:
