@@ -102,9 +102,12 @@ def _show(plan: Plan, result: RunResult) -> None:
     console = make_console()
     entries = {entry.probe.name: entry for entry in plan.entries}
     for name, cases in by_probe(result.cases).items():
-        show_probe(console, name, entries[name].probe.question if name in entries else "", cases)
-        if name in entries:
-            _show_summary(console, entries[name], cases)
+        if entry := entries.get(name):
+            # A probe with a summary chooses for itself what to draw.
+            show_probe(console, name, entry.probe.question, cases, figures=entry.probe.summary is None)
+            _show_summary(console, entry, cases)
+        else:
+            show_probe(console, name, "", cases)
     show_total(console, result.cases)
 
 

@@ -94,7 +94,9 @@ def _show_figures(console: Console, cases: Sequence[CaseResult]) -> None:
         _say(console, text, indent=2)
 
 
-def show_probe(console: Console, name: str, question: str, cases: Sequence[CaseResult]) -> None:
+def show_probe(
+    console: Console, name: str, question: str, cases: Sequence[CaseResult], *, figures: bool = True
+) -> None:
     swept = [case for case in cases if not case.control]
     levels = ", ".join(dict.fromkeys(case.evidence for case in swept or cases))
     _say(console, f"\n{name} [{levels}]  {question}", "bold")
@@ -108,7 +110,8 @@ def show_probe(console: Console, name: str, question: str, cases: Sequence[CaseR
                 _style(case),
                 2,
             )
-    _show_figures(console, swept)
+    if figures:
+        _show_figures(console, swept)
     _show_reasons(console, cases)
     _show_findings(console, cases)
 
