@@ -1,4 +1,4 @@
-"""A known compiler bug, kept with its expected outcome for each toolkit. Triton's issue 11581 is the same."""
+"""A known compiler bug, kept with its expected outcome for each toolkit."""
 
 from collections.abc import Iterator
 
