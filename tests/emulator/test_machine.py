@@ -118,7 +118,8 @@ def test_a_brief_look_at_a_flag_is_not_a_wait():
 def test_a_loop_with_a_volatile_bound_is_not_a_wait():
     result, out = run(
         """st.global.u32 [%base], 500; mov.u32 %r1, 0;
-        LOOP: ld.volatile.global.u32 %r0, [%base]; add.u32 %r1, %r1, 1; setp.lt.u32 %p0, %r1, %r0; @%p0 bra LOOP;
+        LOOP: ld.volatile.global.u32 %r0, [%base]; add.u32 %r1, %r1, 1; setp.lt.u32 %p0, %r1, %r0;
+        @%p0 bra LOOP;
         st.global.u32 [%base+4], %r1;""",
         block=1,
     )
@@ -159,7 +160,8 @@ def test_a_grid_barrier_deadlocks_once_the_grid_is_larger_than_the_gpu():
 def test_a_relaxed_cluster_barrier_is_enough_to_keep_a_peer_alive(ending, found):
     result, _ = run(
         f"""barrier.cluster.arrive.relaxed; barrier.cluster.wait; mov.u32 %r0, %cluster_ctarank;
-        xor.b32 %r0, %r0, 1; mapa.shared::cluster.u32 %r1, bar, %r0; st.shared::cluster.u32 [%r1], 1; {ending}""",
+        xor.b32 %r0, %r0, 1; mapa.shared::cluster.u32 %r1, bar, %r0; st.shared::cluster.u32 [%r1], 1;
+        {ending}""",
         grid=2,
         block=1,
         cluster=2,

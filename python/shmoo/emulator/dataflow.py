@@ -37,9 +37,12 @@ def is_only_data(ins: Instruction) -> bool:
     )
 
 
-def starts_a_cas_loop(load: Instruction) -> bool:
+def starts_a_cas_loop(load: Instruction, atomic: Instruction) -> bool:
     """Whether a value is a guess for a compare-and-swap, which fails harmlessly if the guess was stale."""
-    return any(other.name == "atom" and ".cas" in other.opcode for other in _dependents(load))
+    uses = _dependents(load)
+    # In a debug build atomicCAS is a call, so the guess can only be followed as far as its argument.
+    passed_on = any(other.opcode.startswith("st.param") for other in uses)
+    return any(".cas" in other.opcode for other in [*uses, *[atomic] * passed_on])
 
 
 def only_guards(load: Instruction, atomic: Instruction) -> bool:

@@ -136,7 +136,7 @@ class Hazards:
                 self._report(conflict, event)
         for conflict, event in self._reads_of_atomics:
             atomic, read = conflict.write_and_read()
-            if not dataflow.starts_a_cas_loop(read):
+            if not dataflow.starts_a_cas_loop(read, atomic):
                 finding = _describe(conflict)
                 if dataflow.only_guards(read, atomic):
                     finding.severity = Severity.WARNING

@@ -65,7 +65,8 @@ class MBarrier:
 
     def __str__(self) -> str:
         name, offset = self._grid.kernel.shared_variable_at(self.offset) or ("shared memory", self.offset)
-        return f"the mbarrier at `{name}`{f' + {offset}' * bool(offset)} ({self._owner}, address {self.offset:#x})"
+        place = f"`{name}` + {offset}" if offset else f"`{name}`"
+        return f"the mbarrier at {place} ({self._owner}, address {self.offset:#x})"
 
     def initialise(self, ins: Instruction, warp: Warp, mask: int, count: int) -> None:
         address = np.full(WARP_SIZE, self.shared.base + self.offset, np.uint32)

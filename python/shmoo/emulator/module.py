@@ -31,10 +31,11 @@ _NAME = re.compile(r"(?<![\w$%.])[A-Za-z_$][\w$]*")
 
 def readable(name: str) -> str:
     """The last identifier of a mangled variable name, which is the one in the source."""
-    for match in reversed(list(re.finditer(r"(?<![\d_])\d+", name) if name.startswith("_Z") else [])):
-        end = match.end() + int(match[0])
-        if match.end() < end <= len(name) and re.fullmatch(r"E?(_+\d+_?)*", name[end:]):
-            return name[match.end() : end]
+    for match in re.finditer(r"(?<![\d_])\d+", name) if name.startswith("_Z") else ():
+        start, end = match.end(), match.end() + int(match[0])
+        # After the identifier may come the end of a nested name, and a number that tells namesakes apart.
+        if start < end <= len(name) and re.fullmatch(r"E?(_+\d+_?)*", name[end:]):
+            return name[start:end]
     return name
 
 
