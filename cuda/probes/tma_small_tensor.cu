@@ -57,8 +57,8 @@ Result run(const Params& params) {
   const uint64_t rows = (codes.size() - kColumns) / pitch + 1;
   const int boxes = kBoxesAcross * (rows / kBoxRows + 1);
   const auto encode = [&](const DeviceArray<Element>& tensor) {
-    return encode_tiled_2d(
-        {tensor.data(), CU_TENSOR_MAP_DATA_TYPE_UINT32, rows, kColumns, pitch * sizeof(Element), kBoxRows, kBoxColumns});
+    return encode_tiled_2d({tensor.data(), CU_TENSOR_MAP_DATA_TYPE_UINT32, rows, kColumns, pitch * sizeof(Element),
+                            kBoxRows, kBoxColumns});
   };
 
   Result result;

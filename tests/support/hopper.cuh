@@ -139,7 +139,8 @@ DEVICE void wgmma_tile(Accumulator& d, const void* a, const void* b) {
   constexpr uint64_t kLayout = 1ull << 62 | (1024ull >> 4) << 32;
 #pragma unroll
   for (int byte = 0; byte < 128; byte += 32)
-    asm volatile("wgmma.mma_async.sync.aligned.m64n16k16.f32.bf16.bf16 {%0,%1,%2,%3,%4,%5,%6,%7}, %8, %9, 1, 1, 1, 0, 0;"
+    asm volatile("wgmma.mma_async.sync.aligned.m64n16k16.f32.bf16.bf16"
+                 " {%0,%1,%2,%3,%4,%5,%6,%7}, %8, %9, 1, 1, 1, 0, 0;"
                  : ACCUMULATOR(d)
                  : "l"(kLayout | (shared(a) + byte) >> 4), "l"(kLayout | (shared(b) + byte) >> 4)
                  : "memory");

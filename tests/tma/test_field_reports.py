@@ -69,7 +69,7 @@ def test_expect_tx_differs_from_the_box(run, expected):  # mirage PR 705
 def test_a_phase_flipped_for_an_empty_tile_hangs(run):  # flash-attention PR 2258
     result = run("hand_over 13 1")
     assert result.outcome is Outcome.HANG
-    words = ["warp 1", "parity 0", "ready", "has completed 2 phases", "0 of its 1 arrival"]
+    words = ["warp 1", "parity 0", "ready", "has completed 2 phases", "1 more arrival"]
     assert_told(result, "deadlock", at=["ready_wait"], words=words)
 
 

@@ -132,4 +132,4 @@ def test_a_box_holds_the_elements_that_a_plain_loop_visits(seed):
     }
     chunks = zip(located.shared, located.tensor, located.inside, strict=True)
     assert {shared + i: tensor + i for shared, tensor, inside in chunks for i in range(0, inside, 4)} == want
-    assert located.size == 4 * len(points)
+    assert 16 * located.shared.size == 4 * len(points)

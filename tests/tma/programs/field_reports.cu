@@ -105,7 +105,8 @@ int hand_over(const Numbers& n) {
 
 int encode(const Numbers& n) {
   Buffer in{std::vector<uint16_t>(4096)};
-  make_map(in.data(), {50, 8}, {static_cast<uint32_t>(n.at(1)), 8}, static_cast<CUtensorMapSwizzle>(n.at(2)), n.at(0));  // [encode]
+  const Shape box{static_cast<uint32_t>(n.at(1)), 8};
+  make_map(in.data(), {50, 8}, box, static_cast<CUtensorMapSwizzle>(n.at(2)), n.at(0));  // [encode]
   return std::puts("encoded"), 0;
 }
 

@@ -6,9 +6,9 @@ whole 16-byte chunks, and that is also the unit in which the hardware clips a st
 
 from __future__ import annotations
 
-import math
 from collections.abc import Sequence
 from dataclasses import dataclass
+from functools import lru_cache
 
 import numpy as np
 from numpy.typing import NDArray
@@ -16,6 +16,7 @@ from numpy.typing import NDArray
 from shmoo.emulator.tma.tensor_map import DataType, TensorMap
 
 CHUNK = 16
+_FAR = 1 << 62  # a wild coordinate must not overflow 64 bits
 _NAN_FILL = np.frombuffer(
     (0x7FF7).to_bytes(2, "little") * (CHUNK // 2), np.uint8
 )  # a NaN in every float type
@@ -31,11 +32,6 @@ class Box:
     shared: NDArray[np.int64]  # its address, swizzled
     tensor: NDArray[np.int64]  # its global address; meaningless where nothing is inside
     inside: NDArray[np.int64]  # how many of its bytes belong to the tensor, counted from the first
-
-    @property
-    def size(self) -> int:
-        """The bytes that a load reports to its mbarrier. Those filled in count too."""
-        return self.shared.size * CHUNK
 
 
 def inner_step(tensor_map: TensorMap) -> int:
@@ -58,34 +54,41 @@ def _row(tensor_map: TensorMap) -> NDArray[np.int64]:
     return np.add.outer(slices * step, np.arange(0, step, CHUNK)).ravel()
 
 
-def row_pitch(tensor_map: TensorMap) -> int:
-    """Bytes from row to row in shared memory. A row narrower than its swizzle is padded to that width."""
-    row_bytes = _row(tensor_map).size * CHUNK
-    return row_bytes if tensor_map.interleave else max(row_bytes, tensor_map.swizzle.span)
+@lru_cache(maxsize=64)
+def _offsets(tensor_map: TensorMap) -> tuple[NDArray[np.int64], NDArray[np.int64]]:
+    """Each chunk's distance from the box's start: in shared memory before the swizzle, and in the tensor."""
+    row = _row(tensor_map)
+    in_tensor = row
+    for axis in range(1, tensor_map.rank):
+        indices = np.array(_outer_indices(tensor_map, axis))
+        in_tensor = np.add.outer(indices * tensor_map.strides[axis - 1], in_tensor).ravel()
+    # A row narrower than its swizzle is padded to that width.
+    pitch = max(row.size * CHUNK, 0 if tensor_map.interleave else tensor_map.swizzle.span)
+    in_shared = np.add.outer(pitch * np.arange(in_tensor.size // row.size), CHUNK * np.arange(row.size))
+    return in_shared.ravel(), in_tensor
 
 
-def row_count(tensor_map: TensorMap) -> int:
-    return math.prod(len(_outer_indices(tensor_map, axis)) for axis in range(1, tensor_map.rank))
+def _bytes_inside(tensor_map: TensorMap, coordinates: Sequence[int]) -> NDArray[np.int64]:
+    step = inner_step(tensor_map)
+    columns = coordinates[0] * step + _row(tensor_map)
+    inside: NDArray[np.int64] = np.clip(tensor_map.dims[0] * step - columns, 0, CHUNK) * (columns >= 0)
+    for axis in range(1, tensor_map.rank):
+        indices = coordinates[axis] + np.array(_outer_indices(tensor_map, axis))
+        inside = np.multiply.outer((indices >= 0) & (indices < tensor_map.dims[axis]), inside).ravel()
+    return inside
 
 
 def locate(tensor_map: TensorMap, coordinates: Sequence[int], shared_address: int) -> Box:
     """The box that starts at these coordinates, innermost first, and at this shared address."""
-    row_starts = np.array([tensor_map.address])
-    row_is_inside = np.array([True])
-    for axis in range(1, tensor_map.rank):
-        indices = coordinates[axis] + np.array(_outer_indices(tensor_map, axis))
-        is_inside = (indices >= 0) & (indices < tensor_map.dims[axis])
-        row_starts = np.add.outer(indices * tensor_map.strides[axis - 1], row_starts).ravel()
-        row_is_inside = np.logical_and.outer(is_inside, row_is_inside).ravel()
-
-    step = inner_step(tensor_map)
-    columns = coordinates[0] * step + _row(tensor_map)
-    inside = np.clip(tensor_map.dims[0] * step - columns, 0, CHUNK) * (columns >= 0)
-    shared_rows = shared_address + row_pitch(tensor_map) * np.arange(row_starts.size)
+    in_shared, in_tensor = _offsets(tensor_map)
+    strides = (inner_step(tensor_map), *tensor_map.strides)
+    start = tensor_map.address + sum(at * stride for at, stride in zip(coordinates, strides, strict=False))
+    sides = zip(coordinates, tensor_map.box, tensor_map.dims, strict=False)
+    is_interior = all(0 <= at <= dim - side for at, side, dim in sides)
     return Box(
-        shared=tensor_map.swizzle.apply(np.add.outer(shared_rows, CHUNK * np.arange(columns.size)).ravel()),
-        tensor=np.add.outer(row_starts, columns).ravel(),
-        inside=np.multiply.outer(row_is_inside, inside).ravel(),
+        shared=tensor_map.swizzle.apply(in_shared + shared_address),
+        tensor=in_tensor + max(-_FAR, min(start, _FAR)),
+        inside=np.full(in_tensor.size, CHUNK) if is_interior else _bytes_inside(tensor_map, coordinates),
     )
 
 

@@ -62,11 +62,22 @@ def global_runs(
     ins: Instruction, warp: Warp, addresses: Integers, sizes: Integers, write: bool
 ) -> list[Runs]:
     """`sizes` bytes at each address; a write fills the whole chunk, as far as its allocation goes."""
+    region = warp.grid.device.memory.find(max(0, int(addresses.min()))) if sizes.min() == CHUNK else None
+    if region and region.space == Space.GLOBAL:  # the usual case: whole chunks, in one allocation
+        offsets = addresses - region.base
+        if offsets.max() + CHUNK <= region.size:
+            return [Runs(region, np.arange(offsets.size), offsets)]
+    return _ragged_runs(ins, warp, addresses, sizes, write)
+
+
+def _ragged_runs(
+    ins: Instruction, warp: Warp, addresses: Integers, sizes: Integers, write: bool
+) -> list[Runs]:
     runs: list[Runs] = []
     left = np.flatnonzero(sizes)
     ends = addresses + sizes
     for pick in (np.min, np.max):  # a box may hang over either end of its allocation
-        while left.size and (region := warp.grid.device.memory.find(int(pick(addresses[left])))):
+        while left.size and (region := warp.grid.device.memory.find(max(0, int(pick(addresses[left]))))):
             held = (addresses[left] >= region.base) & (ends[left] <= region.base + region.size)
             if not held.any() or (write and region.space != Space.GLOBAL):
                 break
