@@ -63,6 +63,7 @@ def activated(prefix: Path) -> dict[str, str]:
     return {
         "PATH": os.pathsep.join([str(prefix / "bin"), os.environ.get("PATH", os.defpath)]),
         "CXX": str(prefix / "bin" / "g++"),
+        "CMAKE_GENERATOR": "Ninja",  # locked, which make is not
         "PYTHONPATH": str(ROOT / "python"),
         "PYTHONNOUSERSITE": "1",
     }
