@@ -13,9 +13,10 @@ umask 022
 # static C++ library makes up for the loss.
 "$prefix/bin/g++" -dumpspecs >"$scratch/specs"
 
+# Unless told, CMake makes modules executable everywhere but on Debian.
 env -i HOME="$scratch" TMPDIR="$scratch" PATH="$prefix/bin:/usr/bin:/bin" \
     CXX="$prefix/bin/g++" LDFLAGS="-specs=$scratch/specs -static-libstdc++ -static-libgcc" \
     SOURCE_DATE_EPOCH=315532800 SHMOO_CUDA="${SHMOO_CUDA:-ON}" \
     CMAKE_BUILD_PARALLEL_LEVEL="${CMAKE_BUILD_PARALLEL_LEVEL:-$(nproc)}" \
     python -I -m pip --isolated wheel --quiet --no-index --no-deps --no-build-isolation --no-cache-dir \
-    --wheel-dir "$output" "$source"
+    --config-settings=cmake.define.CMAKE_INSTALL_SO_NO_EXE=0 --wheel-dir "$output" "$source"
