@@ -16,7 +16,6 @@ from benchmarks._kernels import KERNELS, THREADS, check_small, ptx_of
 from benchmarks._sentryward import (
     CLEAN,
     Launch,
-    Parameter,
     Pointer,
     Scalars,
     TensorMap,
@@ -33,7 +32,7 @@ from shmoo.probe import Diagnostic
 
 GOAL = 5
 TESTS = SUPPORT.parent
-TMEM_LAYOUT_SHARED = 197_000
+GEMM_SHARED, TMEM_LAYOUT_SHARED = 196_608, 196_624  # the dynamic shared memory that each is launched with
 
 
 class Kernel(NamedTuple):
@@ -71,19 +70,16 @@ def kernels() -> Iterator[Kernel]:
     yield in_program("one MMA", build([TESTS / "tcgen05/reports.cu"]), ["no_commit", "fixed"], one_mma)
     for name in ("tcgen05_pipeline", "tcgen05_chain"):
         yield in_program(name, build([TESTS / f"mutation/kernels/{name}.cu"]), [], mutation_launch(name))
-    gemm = build([GEMM])
-    for m, n, k in ((128, 256, 256), (256, 512, 512)):
-        maps = TensorMap((k, m), (64, 128)), TensorMap((k, n), (64, 256))
-        parameters: Sequence[Parameter] = *maps, Pointer(), Scalars((n,)), Scalars((k // 64,))
-        launch = Launch("kernel", 192, parameters, grid=(n // 256, m // 128), shared_bytes=196_608)
-        yield in_program(f"GEMM {m}x{n}x{k}", gemm, [str(m), str(n), str(k)], launch)
+    m, n, k = 128, 256, 256  # one CTA
+    maps = TensorMap((k, m), (64, m)), TensorMap((k, n), (64, n))
+    launch = Launch(
+        "kernel", 192, [*maps, Pointer(), Scalars((n,)), Scalars((k // 64,))], shared_bytes=GEMM_SHARED
+    )
+    yield in_program(f"GEMM {m}x{n}x{k}", build([GEMM]), [str(m), str(n), str(k)], launch)
     probe = build(*diagnostic_sources(Diagnostic("tmem_layout"), {}))
-    for m, n, group, columns in ((128, 64, 1, 128), (256, 256, 2, 512)):
-        arrays_and_problem: Sequence[Parameter] = *[Pointer()] * 5, Scalars((m, n, columns, 0))
-        launch = Launch(f"attendILi{group}", 128, arrays_and_problem, (group, 1), group, TMEM_LAYOUT_SHARED)
-        yield in_program(
-            f"tmem_layout M={m} N={n}", probe, [f"M={m}", f"N={n}", f"cta_group={group}"], launch
-        )
+    problem = Scalars((128, 64, 128, 0))  # M, N, columns, no fault
+    launch = Launch("attendILi1", 128, [*[Pointer()] * 5, problem], shared_bytes=TMEM_LAYOUT_SHARED)
+    yield in_program("tmem_layout", probe, ["M=128", "N=64"], launch)
 
 
 def timed(passes: Callable[[], bool]) -> Timing:

@@ -130,8 +130,10 @@ __device__ void poison(uint32_t own_lanes, int columns) {
   uint32_t cells[16];
   for (uint32_t& cell : cells) cell = kPoison;
 #pragma unroll 1
-  for (int column = 0; column < columns; column += 16) tcgen05_st_32x32b(own_lanes + column, cells);
-  tcgen05_wait_st();
+  for (int column = 0; column < columns; column += 16) {
+    tcgen05_st_32x32b(own_lanes + column, cells);
+    tcgen05_wait_st();
+  }
 }
 
 __device__ void dump(uint32_t own_lanes, int columns, uint4* out) {

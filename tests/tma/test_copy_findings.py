@@ -77,6 +77,12 @@ def test_waiting_for_the_read_does_not_order_the_write(wait, found):
     assert (kinds(result), tensor) == (found, [1] * 8)
 
 
+def test_a_whole_warp_may_issue_one_store_but_two_warps_race():
+    result, _, tensor = launch(STORE + DRAIN, block=32)
+    assert (kinds(result), tensor) == (set(), [1] * 8)
+    assert kinds(launch(STORE + DRAIN, block=64)[0]) == {"async-race"}
+
+
 def test_unordered_reductions_do_not_race():
     result, _, tensor = launch(REDUCE + DRAIN, ctas=2, block=3)
     assert (kinds(result), tensor) == (set(), list(range(16, 24)))

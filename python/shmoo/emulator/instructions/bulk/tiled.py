@@ -12,6 +12,7 @@ from shmoo.emulator.instructions.bulk.runs import global_runs, shared_runs
 from shmoo.emulator.instructions.bulk.tensor_maps import fetch_map
 from shmoo.emulator.instructions.bulk.transfer import SPACES, Delivery, Transfer, per_thread
 from shmoo.emulator.kinds import Kind
+from shmoo.emulator.lanes import lane_list
 from shmoo.emulator.memory import OFFSET_MASK, Space
 from shmoo.emulator.names import plural
 from shmoo.emulator.tma import reductions
@@ -34,6 +35,9 @@ class _Tile:
         self._map = ins.address(operand)
         extras = ins.memory_operand(operand).extras
         self._coordinates = [read for extra in extras for read in ins.readers(extra, "s32")]
+
+    def operands(self, warp: Warp, lane: int) -> tuple[int, ...]:
+        return tuple(int(read(warp)[lane]) for read in (self._map, *self._coordinates))
 
     def read(self, warp: Warp, lane: int, write: bool = False) -> tuple[TensorMap, list[int]]:
         tensor_map = fetch_map(self._ins, warp, lane, int(self._map(warp)[lane]), self._rank)
@@ -129,7 +133,7 @@ def _decode_store(ins: Instruction) -> Run:
     tile, shared_address = _Tile(ins, 0), ins.address(1)
     what = "TMA reduction" if operator else "TMA store"
 
-    def issue(warp: Warp, lane: int) -> None:
+    def issue(warp: Warp, lane: int, *twins: int) -> None:
         tensor_map, coordinates = tile.read(warp, lane, write=True)
         reduction = _reduction(ins, warp, operator, tensor_map) if operator else None
         address = int(shared_address(warp)[lane])
@@ -139,9 +143,18 @@ def _decode_store(ins: Instruction) -> Run:
         whole, used = shared_runs(ins, warp, box.shared), box.inside > 0
         source = replace(whole, chunks=whole.chunks[used], offsets=whole.offsets[used])
         targets = global_runs(ins, warp, box.tensor, box.inside, write=True)
-        Transfer(what, box.shared.size, [source], targets, None, reduction).start_in_group(ins, warp, lane)
+        transfer = Transfer(what, box.shared.size, [source], targets, None, reduction)
+        transfer.start_in_group(ins, warp, lane, *twins)
 
-    return per_thread(issue)
+    def store(warp: Warp, mask: int) -> None:
+        # CUTLASS's epilogues issue one store from a whole warp. The same bytes twice are no race.
+        alike: dict[tuple[int, ...], list[int]] = {}
+        for lane in lane_list(mask):
+            alike.setdefault((int(shared_address(warp)[lane]), *tile.operands(warp, lane)), []).append(lane)
+        for lanes in alike.values():
+            issue(warp, *lanes)
+
+    return per_thread(issue) if operator else store
 
 
 @instruction("cp.async.bulk.tensor", "cp.reduce.async.bulk.tensor")

@@ -60,10 +60,12 @@ class Transfer:
         op.on_complete(self._move)
         return op
 
-    def start_in_group(self, ins: Instruction, warp: Warp, lane: int) -> None:
+    def start_in_group(self, ins: Instruction, warp: Warp, lane: int, *twins: int) -> None:
+        """`twins` are lanes that issue the very same copy."""
         op = self.start(ins, warp, lane)
         op.wait_hint = _GROUP_HINT
-        warp.state(BulkGroups).add(lane, op)
+        for each in (lane, *twins):
+            warp.state(BulkGroups).add(each, op)
 
     def _check_initialised(self, ins: Instruction, warp: Warp, runs: Runs) -> None:
         unwritten = runs.offsets[runs.region.initialised[runs.offsets] == 0]
