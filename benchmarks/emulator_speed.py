@@ -9,8 +9,11 @@ import resource
 import statistics
 import sys
 import time
+import timeit
 from concurrent.futures import ProcessPoolExecutor
 from multiprocessing import get_context
+
+import numpy as np
 
 from benchmarks._kernels import KERNELS, check_small, ptx_of
 from shmoo.backends.diagnostics import diagnostic_sources
@@ -34,6 +37,11 @@ def rate(ptx: str) -> bool:
         print(f"{name:14} {rates[-1]:9,.0f} warp instructions a CPU-second")
     mean = statistics.geometric_mean(rates)
     print(f"geometric mean {mean:9,.0f}; goal {GOAL_RATE:,}")
+    lanes = np.arange(32)
+    addition = min(timeit.repeat(lambda: lanes + lanes, number=10_000, timer=time.process_time)) / 10_000
+    print(
+        f"an instruction costs {1 / mean / addition:.0f} NumPy additions of 32 lanes ({addition * 1e6:.2f} us each)"
+    )
     return mean >= GOAL_RATE
 
 

@@ -9,7 +9,8 @@ import numpy as np
 
 from shmoo.emulator.findings import Label
 from shmoo.emulator.kinds import Kind
-from shmoo.emulator.lanes import FULL, format_ranges, group_lanes, lane_list, lanes_of
+from shmoo.emulator.lanes import FULL, group_lanes, lane_list, lanes_of
+from shmoo.emulator.names import numbered
 from shmoo.emulator.paths import Path, Wait
 from shmoo.emulator.syntax import Operand
 
@@ -29,7 +30,7 @@ class Meeting(NamedTuple):
 
 
 def _lanes(mask: int) -> str:
-    return f"lane{'s' * (mask.bit_count() > 1)} {format_ranges(list(lane_list(mask)))}"
+    return numbered("lane", lane_list(mask))
 
 
 def _meeting_of(path: Path) -> Meeting | None:

@@ -10,8 +10,7 @@ from typing import Any
 from shmoo.emulator.findings import Finding, Label, Location, timeline_event
 from shmoo.emulator.grid import Grid
 from shmoo.emulator.kinds import Kind
-from shmoo.emulator.lanes import format_ranges
-from shmoo.emulator.names import plural
+from shmoo.emulator.names import numbered, plural
 from shmoo.emulator.paths import Path, Wait
 from shmoo.emulator.warp import Warp
 
@@ -36,7 +35,7 @@ class _Group:
                 whole[warp.name.cta].append(warp.index)
             else:
                 names.append(warp.describe(mask))
-        names += [f"warp{'s' * (len(ids) > 1)} {format_ranges(ids)} of {cta}" for cta, ids in whole.items()]
+        names += [f"{numbered('warp', ids)} of {cta}" for cta, ids in whole.items()]
         more = f" and {len(names) - _MOST_NAMES} more" if len(names) > _MOST_NAMES else ""
         return ", ".join(names[:_MOST_NAMES]) + more
 
@@ -58,14 +57,14 @@ def _groups(warps: Sequence[Warp]) -> list[_Group]:
     for warp in warps:
         for path in warp.paths:
             wait = _subject(path)
-            key = path.frame.function, path.frame.call, path.waits_at or path.pc, wait and wait.bystander
+            key = path.frame.function, path.frame.call, path.waits_at or path.pc, wait and wait.untouched
             if key not in groups:
                 groups[key] = _Group(path.location(), wait)
             groups[key].members.append((warp, path.mask))
 
-    def suspicion(group: _Group) -> tuple[bool, bool]:
+    def suspicion(group: _Group) -> tuple[bool, ...]:
         wait = group.wait
-        return (wait.kind == Kind.DEADLOCK, wait.bystander) if wait else (False, False)
+        return (wait.kind == Kind.DEADLOCK, wait.bystander, wait.untouched) if wait else ()
 
     return sorted(groups.values(), key=suspicion)
 
@@ -94,9 +93,7 @@ def diagnose(grid: Grid, warps: Sequence[Warp]) -> Finding:
     finding = _summarise(kind, f"no thread can go on; {first.who}: {first.state}", groups)
     cta = first.members[0][0].cta
     if exited := [warp.index for warp in cta.warps if not warp.live]:
-        finding.notes.append(
-            f"already exited: warp{'s' * (len(exited) > 1)} {format_ranges(exited)} of {cta}"
-        )
+        finding.notes.append(f"already exited: {numbered('warp', exited)} of {cta}")
     spins = [path.wait.spin for warp in warps for path in warp.paths if path.wait and path.wait.spin]
     if grid.unstarted and any(poll.in_global_memory for spin in spins for poll in spin.polls):
         finding.notes.append(

@@ -42,14 +42,13 @@ def end_wait(warp: Warp, path: Path, action: Callable[[], None]) -> None:
     warp.enter(path.frame)
     warp.active = path.mask
     action()
-    _finish_instruction(warp)
-
-
-def _finish_instruction(warp: Warp) -> None:
-    warp.interrupted = False
     if warp.epilogue:
-        epilogue, warp.epilogue = warp.epilogue, None
-        epilogue()
+        _run_epilogue(warp, warp.epilogue)
+
+
+def _run_epilogue(warp: Warp, epilogue: Callable[[], None]) -> None:
+    warp.epilogue = None
+    epilogue()
 
 
 def _wake(warp: Warp) -> bool:
@@ -108,5 +107,6 @@ def _run(warp: Warp, path: Path, budget: int) -> int:
                 break
     finally:
         path.pc = pc
-    _finish_instruction(warp)
+    if warp.epilogue:
+        _run_epilogue(warp, warp.epilogue)
     return count

@@ -221,7 +221,7 @@ class MBarrier:
                 + ([Label(init.location, f"initialised here with a count of {self.count}")] if init else [])
             ),
             history=self._timeline,
-            bystander=self.pending == self.count and self.expected_bytes == self.delivered_bytes,
+            untouched=self.pending == self.count and self.expected_bytes == self.delivered_bytes,
         )
 
     def _explain(self) -> list[str]:

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections.abc import Iterable
 from typing import NamedTuple
 
 from shmoo.emulator.lanes import WARP_SIZE, first_lane, format_ranges, lane_list
@@ -23,7 +24,13 @@ class WarpName(NamedTuple):
             return f"thread {format_index(index, self.block)} of {self.cta}"
         if not self.lanes & ~mask:
             return str(self)
-        return f"{self} (lanes {format_ranges(list(lane_list(mask)))})"
+        return f"{self} ({numbered('lane', lane_list(mask))})"
+
+
+def numbered(noun: str, numbers: Iterable[int]) -> str:
+    """As "warp 3" or "warps 0-2, 5"."""
+    ordered = sorted(set(numbers))
+    return f"{noun}{'s' * (len(ordered) > 1)} {format_ranges(ordered)}"
 
 
 def plural(count: int, noun: str) -> str:

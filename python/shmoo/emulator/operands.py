@@ -138,8 +138,9 @@ def _register_writer(slot: int, dtype: np.dtype[Any]) -> Writer:
         if mask == warp.live:  # what exited lanes hold no longer matters
             warp.registers[slot] = values
         else:
-            registers = warp.registers
-            registers[slot] = np.where(lanes_of(mask), values, registers[slot].view(values.dtype))
+            old = warp.registers[slot]
+            old = old if old.dtype is values.dtype else old.view(values.dtype)
+            warp.registers[slot] = np.where(lanes_of(mask), values, old)
 
     return write
 

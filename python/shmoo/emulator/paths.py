@@ -35,6 +35,7 @@ class Wait:
     history: Callable[[], Sequence[dict[str, Any]]] = tuple  # timeline events
     expire: Callable[[], None] | None = None  # if set, the wait may end this way when nothing else can run
     bystander: bool = False  # it waits for other threads, whose own waits are likelier to be the cause
+    untouched: bool = False  # nothing has happened to what it waits for, so the cause may lie elsewhere
     meeting: Meeting | None = None
     spin: Spin | None = None
 

@@ -12,9 +12,9 @@ from shmoo.emulator.errors import ErrorCode
 from shmoo.emulator.findings import Label
 from shmoo.emulator.instruction import Instruction, Run, instruction
 from shmoo.emulator.kinds import Kind
-from shmoo.emulator.lanes import WARP_SIZE, first_lane, format_ranges, lanes_of, mask_of
+from shmoo.emulator.lanes import WARP_SIZE, first_lane, lanes_of, mask_of
 from shmoo.emulator.memory import Scope
-from shmoo.emulator.names import plural
+from shmoo.emulator.names import numbered, plural
 from shmoo.emulator.warp import Wait, Warp
 
 _NAMED_BARRIERS = 16
@@ -77,7 +77,7 @@ class _Round:
                     Kind.DIVERGENT_ALIGNED,
                     ins,
                     f"{warp} goes round a __syncthreads() at which the rest of its block waits",
-                    label=f"warps {format_ranges(sorted(self.warps))} wait here",
+                    label=f"{numbered('warp', self.warps)} here",
                     others=[Label(store.location, f"{warp} gets here without it")],
                     fix="move it out of the branch, or make the condition the same in the whole block",
                 )
@@ -87,7 +87,7 @@ class _Round:
         return f"barrier {self.number}" + " (__syncthreads)" * (not self.number and not self.threads)
 
     def explain(self) -> list[str]:
-        arrived = f"warps {format_ranges(sorted(set(self.warps)))}" if self.warps else "no whole warp"
+        arrived = numbered("warp", self.warps) if self.warps else "no whole warp"
         return [
             f"barrier {self.number} of {self.cta} has {WARP_SIZE * len(self.warps)} of the {self.expected()} "
             f"threads that would release it ({arrived})"
@@ -167,9 +167,8 @@ def decode_named_barrier(ins: Instruction) -> Run:
         if current.done:
             leave()
         else:
-            wait = Wait(
-                current.name, current.is_done, leave, current.explain, _BARRIER_FIX, bystander=not threads
-            )
+            wait = Wait(current.name, current.is_done, leave, current.explain, _BARRIER_FIX)
+            wait.bystander = True
             warp.block(ins, mask, wait)
 
     return ins.aligned(run) if ins.flag("aligned") or ins.name == "bar" else run

@@ -12,7 +12,7 @@ from shmoo.emulator.instructions.modifiers import (
     take_space,
     take_vector,
 )
-from shmoo.emulator.lanes import FULL, Array, group_lanes, lane_list
+from shmoo.emulator.lanes import FULL, group_lanes, lane_list
 from shmoo.emulator.marks import store_garbage, taint_load
 from shmoo.emulator.memory import POISON, Space
 from shmoo.emulator.polling import poll_memory
@@ -27,34 +27,34 @@ def decode_load(ins: Instruction) -> Run:
     writers, dtype = ins.writers(0, kind), kind.dtype
     if len(writers) != count:
         raise ins.unsupported(f"expected {count} destinations")
+    numbered_writers = list(enumerate(writers))
     may_poll = bool(ordering.scope) or any(hint in ins.opcode for hint in (".cg", ".cv"))
 
-    def load(warp: Warp, mask: int) -> list[Array]:
+    variable = named_variable(ins, 1)
+    is_parameter = variable is not None and variable.space == "param" and space == Space.GLOBAL
+
+    def load(warp: Warp, mask: int) -> None:
         addresses = base(warp)
         values, troubled = warp.threads.load(site, addresses, mask, dtype)
         if troubled:
             taint_load(warp, ins, site, mask, warp.grid.hazards.investigate(warp, ins, [site]))
         if may_poll:
             poll_memory(warp, ins, site, addresses, mask, values[0])
-        return values
+        if is_parameter and mask == FULL:
+            warp.grid.parameter_loads[ins] = values
+        for element, write in numbered_writers:
+            write(warp, mask, values[element])
 
-    def load_parameter(warp: Warp, mask: int) -> list[Array]:
-        loads = warp.grid.parameter_loads
-        if ins not in loads:
-            loads[ins] = load(warp, FULL)
-        return loads[ins]
+    def load_parameter(warp: Warp, mask: int) -> None:
+        """Every warp of a launch reads the same."""
+        values = warp.grid.parameter_loads.get(ins)
+        if values is None:
+            load(warp, mask)
+        else:
+            for element, write in numbered_writers:
+                write(warp, mask, values[element])
 
-    variable = named_variable(ins, 1)
-    fetch = load_parameter if variable and variable.space == "param" and space == Space.GLOBAL else load
-    if count == 1:
-        (write_only,) = writers
-        return lambda warp, mask: write_only(warp, mask, fetch(warp, mask)[0])
-
-    def run(warp: Warp, mask: int) -> None:
-        for write, values in zip(writers, fetch(warp, mask), strict=True):
-            write(warp, mask, values)
-
-    return run
+    return load_parameter if is_parameter else load
 
 
 @instruction("st")
