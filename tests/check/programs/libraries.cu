@@ -4,9 +4,12 @@
 #include <cooperative_groups/reduce.h>
 #include <thrust/device_vector.h>
 #include <thrust/host_vector.h>
+#include <thrust/reduce.h>
 #include <thrust/scan.h>
 #include <thrust/sequence.h>
+#ifdef WITH_SORT  // It doubles the compile time.
 #include <thrust/sort.h>
+#endif
 
 #include <algorithm>
 #include <cassert>
@@ -90,7 +93,9 @@ static bool thrust_agrees(const std::string& algorithm) {
     thrust::inclusive_scan(device.begin(), device.end(), device.begin());
     std::partial_sum(host.begin(), host.end(), host.begin());
   } else {
+#ifdef WITH_SORT
     thrust::sort(device.begin(), device.end());
+#endif
     std::sort(host.begin(), host.end());
   }
   return thrust::host_vector<int>(device) == host;

@@ -1,4 +1,4 @@
-"""What the emulated GPU says of itself: an H100's figures, and for sm_100a a B200's published ones."""
+"""What the emulated GPU says of itself: an H100's figures, with a B200's SM count and L2 for sm_100a."""
 
 from enum import IntEnum
 from typing import NamedTuple
