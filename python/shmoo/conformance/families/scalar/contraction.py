@@ -62,6 +62,28 @@ def _expressions(seed: int) -> Iterator[Form]:
         yield _form(body, _KINDS[index % len(_KINDS)], f"expression {index}")
 
 
+def _shared_products(seed: int) -> Iterator[Form]:
+    """Several sums that draw on the same few products, and so compete for them."""
+    factors = ("%a, %b", "%c, %e", "%a, %c", "%b, %e")
+    for index in range(EXPRESSIONS):
+        rng, kind = Rng(seed, "shared", index), _KINDS[index % 3]
+        products = [f"%t{number}" for number in range(rng.integer(1, 5))]
+        lines = [f"mul.{kind} {product}, {pair};" for product, pair in zip(products, factors, strict=False)]
+        pairs = {
+            tuple(sorted((rng.choice(products), rng.choice((*products, "%a", "%b", "%c", "%e")))))
+            for _ in range(rng.integer(2, 9))
+        }
+        results: dict[str, str] = {}
+        for pair in sorted(
+            (pair for pair in pairs if pair[0] != pair[1]), key=lambda pair: Rng(index, *pair).raw(4)
+        ):
+            left, right = pair if rng.chance(0.5) else pair[::-1]
+            lines.append(f"{rng.choice(('add', 'sub'))}.{kind} %s{len(results)}, {left}, {right};")
+            results[f"s{len(results)}"] = kind
+        body = "\n".join([f".reg .b{values.width(kind)} %t<4>;", *lines])
+        yield Form(body, results, dict.fromkeys("abce", kind), f"shared products {index}")
+
+
 def _moderate(rng: Rng, kind: str, threads: int) -> values.Bits:
     """Full fractions and like exponents, where fusing shows most. No NaNs: operands may be commuted."""
     if kind == "pred":
@@ -75,7 +97,7 @@ def _moderate(rng: Rng, kind: str, threads: int) -> values.Bits:
 
 
 def cases(seed: int, threads: int, target: str) -> Iterator[Case]:
-    for form in chain(_patterns(), _expressions(seed)):
+    for form in chain(_patterns(), _expressions(seed), _shared_products(seed)):
         rng = Rng(seed, form.name)
         yield build_case(
             form, {name: _moderate(rng, kind, threads) for name, kind in form.sources.items()}, target

@@ -1,8 +1,9 @@
 """Fuses a multiplication into the additions that use it, as the assembler does when neither names a rounding.
 
 The rule comes from recordings of Hopper. A product is fused if every use of it, through any `mov` and `neg`,
-is such an addition or subtraction in the same basic block. Where two meet in one sum, the one with fewer uses
-wins, else the first; the loser is not fused anywhere.
+is such an addition or subtraction in the same basic block. Sums that are a product's only use are decided
+first, then the rest in program order. Where two products meet in one sum, the one with fewer uses wins, else
+the first; the loser is not fused into any sum that is decided later.
 """
 
 from __future__ import annotations
@@ -124,12 +125,19 @@ def _fusable(operands: list[tuple[int, _Term]]) -> list[tuple[int, _Term]]:
     return sorted(usable, key=lambda operand: operand[1].product.sums)
 
 
+def _has_sole_use(operands: list[tuple[int, _Term]]) -> bool:
+    """Whether a sum is the only use of a product that it can fuse."""
+    return any(term.product.sums == 1 for _, term in _fusable(operands))
+
+
 def _make_plan(function: module.Function) -> _Plan:
     candidates = _Scan(function).candidates if _PRODUCT.search(function.syntax.body_text or "") else {}
-    for operands in candidates.values():
-        for _, loser in _fusable(operands)[1:]:
+    sums: dict[int, tuple[int, _Term]] = {}
+    for index in sorted(candidates, key=lambda index: not _has_sole_use(candidates[index])):
+        if ranked := _fusable(candidates[index]):
+            sums[index] = ranked[0]
+        for _, loser in ranked[1:]:
             loser.product.fusable = False
-    sums = {index: chosen for index, operands in candidates.items() for chosen in _fusable(operands)}
     return _Plan(sums, {term.product.index for _, term in sums.values()})
 
 
