@@ -39,9 +39,7 @@ def rate(ptx: str) -> bool:
     print(f"geometric mean {mean:9,.0f}; goal {GOAL_RATE:,}")
     lanes = np.arange(32)
     addition = min(timeit.repeat(lambda: lanes + lanes, number=10_000, timer=time.process_time)) / 10_000
-    print(
-        f"an instruction costs {1 / mean / addition:.0f} NumPy additions of 32 lanes ({addition * 1e6:.2f} us each)"
-    )
+    print(f"an instruction costs {1 / mean / addition:.0f} NumPy additions, of {addition * 1e6:.2f} us each")
     return mean >= GOAL_RATE
 
 

@@ -4,6 +4,7 @@
 #include <cmath>
 #include <cstdint>
 #include <cstring>
+#include <initializer_list>
 #include <limits>
 #include <type_traits>
 
@@ -88,6 +89,15 @@ inline void add_floats(uint8_t* target, const uint8_t* operand, bool flush) {
   std::isnan(sum) ? write<uint32_t>(target, 0x7FFFFFFF) : write(target, sum);
 }
 
+// As recorded: global memory passes a NaN on untouched, the operand's first; shared memory quiets it, the old one first.
+inline void add_doubles(uint8_t* target, const uint8_t* operand, bool global) {
+  constexpr uint64_t kQuiet = 1ull << 51;
+  const uint8_t *first = global ? operand : target, *second = global ? target : operand;
+  for (const uint8_t* bytes : {first, second})
+    if (std::isnan(read<double>(bytes))) return write(target, read<uint64_t>(bytes) | (global ? 0 : kQuiet));
+  write(target, read<double>(target) + read<double>(operand));
+}
+
 template <class T>
 void update_integer(Operation operation, uint8_t* target, const uint8_t* operand) {
   write(target, combine_integers(operation, read<T>(target), read<T>(operand)));
@@ -107,7 +117,7 @@ inline void apply(Update update, int size, uint8_t* target, const uint8_t* opera
     for (int i = 0; i < size; i += 2)
       write(target + i, format.combine(operation, read<uint16_t>(target + i), read<uint16_t>(operand + i)));
   } else if (update.number == Number::kFloat) {
-    size == 4 ? add_floats(target, operand, global) : write(target, read<double>(target) + read<double>(operand));
+    size == 4 ? add_floats(target, operand, global) : add_doubles(target, operand, global);
   } else if (update.number == Number::kSigned) {
     (size == 4 ? update_integer<int32_t> : update_integer<int64_t>)(operation, target, operand);
   } else {

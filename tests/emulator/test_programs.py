@@ -51,3 +51,8 @@ def test_a_planted_bug_is_named_at_its_lines_and_nothing_else_is(case, expected)
     named = {(finding.kind, place.line) for finding in findings for place in finding.locations}
     assert expected <= named
     assert {finding.kind for finding in findings} == {kind for kind, _ in expected}
+
+
+def test_atomics_on_edge_values_equal_a_real_gpus_bit_for_bit():
+    recorded = (PROGRAMS / "atomic_edges.txt").read_text()
+    assert run_program(program("atomic_edges")).stdout.splitlines() == recorded.splitlines()
