@@ -41,7 +41,8 @@ class NoPassthrough(ShmooError):
 
 def device_flags(engine: Engine, suite: Suite, dev: Path = Path("/dev")) -> list[str]:
     if suite.builds_cuda:
-        return engine.gpu_flags if (dev / "nvidiactl").exists() or (dev / "dxg").exists() else []
+        # Not nvidiactl: libcuda makes that node even where there is no GPU. dxg is WSL's.
+        return engine.gpu_flags if any(dev.glob("nvidia[0-9]*")) or (dev / "dxg").exists() else []
     flags = [f"--device={card}" for card in sorted(dev.glob("tenstorrent/[0-9]*"))]
     if flags and (dev / "hugepages-1G").is_dir():
         flags += mount_flags(dev / "hugepages-1G")

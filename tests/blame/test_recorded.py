@@ -16,7 +16,10 @@ def on_hardware(name):
     return [case for case in results.read(RECORDED / name).cases if case.evidence is Evidence.HARDWARE]
 
 
-@pytest.mark.parametrize(("name", "culprit"), [("correct.json", "nothing"), ("no_wait.json", "kernel")])
+@pytest.mark.parametrize(
+    ("name", "culprit"),
+    [("packed_add.json", "compiler"), ("correct.json", "nothing"), ("no_wait.json", "kernel")],
+)
 def test_the_verdict_on_a_real_gpu(name, culprit):
     assert judge(results.read(RECORDED / name).cases).culprit == culprit
 
@@ -25,6 +28,15 @@ def test_a_race_that_follows_the_ptxas_level_is_not_the_compilers_even_with_no_e
     cells = on_hardware("no_wait.json")
     assert {cell.axes["ptxas_opt"]: cell.outcome for cell in cells} == {3: "fail", 0: "pass"}
     assert judge(cells).culprit == "undecided"
+
+
+def test_the_known_bug_is_as_expected_with_each_toolkit():
+    expect = load_probes()["packed_add"].probe.expect
+    cases = on_hardware("packed_add.json")
+    assert len(cases) == 8
+    for case in cases:
+        axes = case.axes | {"toolkit": case.axes["toolkit"].rpartition(".")[0], "use": "low"}
+        assert case.outcome == expect(axes, Evidence.HARDWARE)
 
 
 def test_the_known_bug_is_as_expected_under_two_drivers():

@@ -102,12 +102,13 @@ def test_a_flag_keeps_the_engine_out(log, monkeypatch, flag, place):
 def test_devices_are_passed_only_where_they_exist(tmp_path):
     docker, podman = Engine("docker", False, False), Engine("podman", True, False)
     nvidia, tenstorrent = probes.SUITES["blackwell"], probes.SUITES["tenstorrent"]
+    (tmp_path / "nvidiactl").touch()
     assert (
         probes.device_flags(docker, nvidia, tmp_path)
         == probes.device_flags(docker, tenstorrent, tmp_path)
         == []
     )
-    for name in ("nvidiactl", "tenstorrent/0", "hugepages-1G"):
+    for name in ("nvidia0", "tenstorrent/0", "hugepages-1G"):
         (tmp_path / name).mkdir(parents=True)
     assert probes.device_flags(docker, nvidia, tmp_path) == ["--gpus", "all"]
     assert probes.device_flags(podman, nvidia, tmp_path) == ["--device", "nvidia.com/gpu=all"]
