@@ -36,9 +36,20 @@ def find(distribution: str, marker: str, folders: list[str]) -> Path | None:
 def install(requirement: str, target: Path) -> None:
     target.parent.mkdir(parents=True, exist_ok=True)
     with tempfile.TemporaryDirectory(dir=target.parent) as staging:
-        command = [sys.executable, "-m", "pip", "install", "--quiet", "--target", f"{staging}/new", requirement]
+        command = [
+            sys.executable,
+            "-m",
+            "pip",
+            "install",
+            "--quiet",
+            "--target",
+            f"{staging}/new",
+            requirement,
+        ]
         if subprocess.run(command, stdout=sys.stderr, check=False).returncode:
-            sys.exit(f"cannot install {requirement}; install it for {sys.executable}, or set SHMOO_CUDA_TOOLKIT")
+            sys.exit(
+                f"cannot install {requirement}; install it for {sys.executable}, or set SHMOO_CUDA_TOOLKIT"
+            )
         if target.exists():
             target.rename(f"{staging}/old")
         Path(staging, "new").rename(target)

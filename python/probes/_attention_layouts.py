@@ -23,7 +23,7 @@ def trace(head_dim: int, tile_n: int, dtype: str) -> dict[str, Any]:
         )
 
     # The DSL's layout algebra works only while it traces a function.
-    @cute.jit
+    @cute.jit  # type: ignore[untyped-decorator]
     def ask(q: cute.Tensor, k: cute.Tensor, v: cute.Tensor, o: cute.Tensor) -> None:
         facts.update(_describe(q, k, v, o, tile_n))
 

@@ -69,7 +69,7 @@ def _run(
     """The program's exit status, or why it was stopped."""
     ours, theirs = socket.socketpair(socket.AF_UNIX, socket.SOCK_STREAM)
     environment = {**os.environ, **env, "SHMOO_SOCKET": str(theirs.fileno())}
-    command = [session.program.executable, *args]
+    command = [str(session.program.executable), *args]
     with (
         ours,
         theirs,
