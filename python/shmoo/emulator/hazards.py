@@ -284,7 +284,11 @@ def _race_fix(conflict: Conflict) -> str:
     if earlier.ins is later.ins and earlier.write:
         return "give each thread its own element, or use an atomic"
     if earlier.warp == later.warp:
-        return "put __syncwarp() between the two: the lanes of a warp do not run in lockstep"
+        # Repeats are folded into the first, so the same two lines may also race across warps.
+        return (
+            "put __syncthreads() between the two, or __syncwarp() if each warp keeps to its own data: "
+            "the lanes of a warp do not run in lockstep"
+        )
     if earlier.warp.cta == later.warp.cta:
         return "put __syncthreads() or another barrier between the two, or make both atomic"
     if conflict.trouble == Trouble.VOLATILE and conflict.region.space == Space.GLOBAL:
