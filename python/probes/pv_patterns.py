@@ -18,21 +18,21 @@ def needs(axes: Axes) -> Needs:
     return Needs(("cuda", "emulator", "compile"), archs)
 
 
+def control(
+    arch: str, fault: str, *, kernel: str = "cuda", finding: str | None = None, on: str = ""
+) -> Control:
+    # Always on a random V, whatever the sweep is narrowed to: a one-hot V hides most faults.
+    axes = {"kernel": kernel, "arch": arch, "v_major": "mn", "pattern": "random", "fault": fault}
+    return Control(axes, finding=finding, backends=(on,) if on else ())
+
+
+ARCHS = ("sm_100a", "sm_90a")
+VALUE_FAULTS = ("wrong_major", "no_swizzle", "drop_k_tile", "repeat_k_tile")
 CONTROLS = [
-    *(
-        Control({"arch": arch, "fault": fault})
-        for arch in ("sm_100a", "sm_90a")
-        for fault in ("wrong_major", "no_swizzle", "drop_k_tile", "repeat_k_tile")
-    ),
-    Control(
-        {"arch": "sm_90a", "fault": "no_proxy_fence"}, finding="missing-proxy-fence", backends=("emulator",)
-    ),
-    Control(
-        {"arch": "sm_100a", "fault": "no_proxy_fence"}, finding="missing-proxy-fence", backends=("emulator",)
-    ),
-    Control({"arch": "sm_100a", "fault": "no_wait"}, backends=("emulator",)),
-    Control({"kernel": "dsl", "arch": "sm_100a", "fault": "wrong_major"}, backends=("cuda",)),
-    Control({"kernel": "dsl", "arch": "sm_90a", "fault": "wrong_major"}, backends=("cuda",)),
+    *(control(arch, fault) for arch in ARCHS for fault in VALUE_FAULTS),
+    *(control(arch, "no_proxy_fence", finding="missing-proxy-fence", on="emulator") for arch in ARCHS),
+    control("sm_100a", "no_wait", on="emulator"),
+    *(control(arch, "wrong_major", kernel="dsl", on="cuda") for arch in ARCHS),
 ]
 
 
@@ -41,7 +41,7 @@ CONTROLS = [
     suite="blackwell",
     axes=[
         Axis("kernel", ("cuda", "dsl")),
-        Axis("arch", ("sm_100a", "sm_90a")),
+        Axis("arch", ARCHS),
         Axis("v_major", ("mn", "k")),
         Axis("pattern", PATTERNS),
         Axis("head_dim", (64, 128, 256), rotate=True),

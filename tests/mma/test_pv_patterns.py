@@ -72,9 +72,10 @@ def test_the_reference_is_what_the_dsl_kernel_gave_on_hopper(problem_of):
 @needs_dsl
 def test_the_dsl_kernel_is_compiled_and_never_emulated():
     settings = {"kernel": ["dsl"], "pattern": ["random"]}
-    cases = [case for case in sweep(["pv_patterns"], settings, jobs=1).cases if case.axes["kernel"] == "dsl"]
-    cases = [case for case in cases if not case.control and case.evidence != "hardware"]
-    assert len(cases) >= 2  # no GPU runs both forms
+    cases = [
+        case for case in sweep(["pv_patterns"], settings, backend="compile", jobs=1).cases if not case.control
+    ]
+    assert {case.axes["arch"] for case in cases} == {"sm_90a", "sm_100a"}
     assert {(case.outcome, case.evidence) for case in cases} == {("skip", "compiled")}
     assert all(case.reason.startswith("compiled") for case in cases)
 
