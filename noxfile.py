@@ -96,7 +96,9 @@ def tests(session: nox.Session) -> None:
     if has_venv(session):
         session.install(*nox.project.dependency_groups(PROJECT, "test"))
         session.install("--no-deps", *nox.project.dependency_groups(PROJECT, "cutlass"))
-    session.run("pytest", "--numprocesses=auto", "--dist=loadfile", *session.posargs)
+    session.run(
+        "pytest", "--numprocesses=auto", "--dist=loadfile", "--no-loadscope-reorder", *session.posargs
+    )
 
 
 @nox.session

@@ -1,6 +1,7 @@
 """Runs the real `shmoo` command in a child process."""
 
 import json
+import signal
 import subprocess
 import sys
 import time
@@ -20,9 +21,14 @@ def shmoo(*arguments, **options):
     return done
 
 
-def start(*arguments, **options):
+def start(*arguments):
     return subprocess.Popen(
-        [*SHMOO, *map(str, arguments)], stdout=subprocess.PIPE, stderr=subprocess.PIPE, text=True, **options
+        [*SHMOO, *map(str, arguments)],
+        stdout=subprocess.PIPE,
+        stderr=subprocess.PIPE,
+        text=True,
+        # A shell's background job ignores Ctrl-C, and so would its children.
+        preexec_fn=lambda: signal.signal(signal.SIGINT, signal.SIG_DFL),
     )
 
 
