@@ -9,8 +9,16 @@ if ! command -v g++ >/dev/null || ! command -v chromium >/dev/null; then
   $as_root env DEBIAN_FRONTEND=noninteractive apt-get install -y -qq --no-install-recommends g++ chromium
 fi
 
-# The README's test command, between the two other sessions.
 python3 -m venv .venv && .venv/bin/pip install nox
-.venv/bin/nox -s lint
-.venv/bin/nox -s tests
-.venv/bin/nox -s tenstorrent-tests
+
+# These spend much of their time on one core or downloading, so they run beside the README's test command.
+log=$(mktemp)
+.venv/bin/nox -s lint tenstorrent-tests >"$log" 2>&1 &
+beside=$!
+
+status=0
+.venv/bin/nox -s tests || status=$?
+wait "$beside" || status=$?
+cat "$log"
+rm "$log"
+exit "$status"

@@ -1,5 +1,7 @@
 """NVIDIA's two Hopper tutorials, unchanged. Each launches its GEMM 101 times and checks no result."""
 
+import pytest
+
 from shmoo.check import check_program
 from support.cutlass import cutlass_flags, tutorial
 
@@ -18,5 +20,6 @@ def test_the_cp_async_tutorial_lacks_a_proxy_fence_and_a_barrier():
     assert findings == {("missing-proxy-fence", "error"), ("read-before-wait", "error")}
 
 
+@pytest.mark.slow
 def test_the_tma_tutorial_only_exits_with_loads_in_flight():
     assert check_tutorial("wgmma_tma_sm90.cu", "256", "128", "64") == {("exit-in-flight", "warning")}

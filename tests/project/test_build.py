@@ -57,6 +57,8 @@ def bare(tmp_path, monkeypatch):
     monkeypatch.setenv("PATH", os.pathsep.join([str(tmp_path / "venv/bin"), *kept]))
     monkeypatch.setenv("VIRTUAL_ENV", str(tmp_path / "venv"))
     monkeypatch.setenv("SHMOO_DIAGNOSTICS", "tma_bandwidth")
+    for name in ("CMAKE_BUILD_TYPE", "SKBUILD_CMAKE_BUILD_TYPE"):
+        monkeypatch.setenv(name, "None")  # unoptimised, which builds several times sooner
     for name in ("PYTHONPATH", "SHMOO_CUDA_TOOLKIT", "CUDACXX"):
         monkeypatch.delenv(name, raising=False)
     monkeypatch.chdir(tmp_path)
