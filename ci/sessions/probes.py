@@ -12,6 +12,7 @@ from ci.sessions.common import ROOT, call, run, run_main, say
 from ci.sessions.engine import Engine, find_engine, mount_flags
 from ci.sessions.environment import activated, locked_environment
 from ci.sessions.image import add_engine_arguments, ensure_image, require_engine
+from shmoo.environment import usable_cores
 from shmoo.errors import ShmooError
 from shmoo.files import ensure_writable
 from shmoo.toolchains.cache import CACHE_VARIABLE, cache_dir
@@ -112,7 +113,7 @@ def _build_in_place(python: Path, variables: dict[str, str], folder: Path) -> No
     """An incremental CMake build whose modules land in python/shmoo."""
     options = {"Python_EXECUTABLE": str(python), TOOLKIT_VARIABLE: "pinned", "SHMOO_DIAGNOSTICS": ""}
     definitions = [f"-D{name}={os.environ.get(name) or default}" for name, default in options.items()]
-    jobs = os.environ.get("CMAKE_BUILD_PARALLEL_LEVEL") or str(len(os.sched_getaffinity(0)))
+    jobs = os.environ.get("CMAKE_BUILD_PARALLEL_LEVEL") or str(usable_cores())
     say(f"building the diagnostics in {folder.relative_to(ROOT)}")
     run("cmake", "-S", ROOT, "-B", folder, *definitions, env=variables, quiet=True)
     run("cmake", "--build", folder, "--parallel", jobs, env=variables)

@@ -14,6 +14,10 @@ from shmoo.paths import checkout
 _PACKAGES = ("numpy", "ml_dtypes", "cuda-bindings", "cuda-toolkit", "nvidia-cutlass-dsl", "torch", "ttnn")
 
 
+def usable_cores() -> int:
+    return len(os.sched_getaffinity(0))
+
+
 def describe_host() -> dict[str, Any]:
     return {
         "shmoo": __version__,

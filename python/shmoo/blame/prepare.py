@@ -18,6 +18,7 @@ from shmoo.blame.sources import SourceTree, copy_sources
 from shmoo.blame.subject import Matrix, Subject
 from shmoo.check import build_program, run_program
 from shmoo.check.arch import ARCHS
+from shmoo.environment import usable_cores
 from shmoo.errors import ShmooError
 from shmoo.model import AxisValue, CaseResult, Evidence, ExitStatus, Outcome
 from shmoo.paths import cuda_dir
@@ -105,7 +106,7 @@ def build_kit(
 
 
 def _in_parallel(tasks: Sequence[Callable[[], Path]]) -> list[Future[Path]]:
-    pool = ThreadPoolExecutor(len(os.sched_getaffinity(0)))
+    pool = ThreadPoolExecutor(usable_cores())
     try:
         jobs = [pool.submit(task) for task in tasks]
         wait(jobs)

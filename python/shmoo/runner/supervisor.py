@@ -1,6 +1,5 @@
 """Hands cases to workers and collects their results. It never loads a driver."""
 
-import os
 import queue
 import threading
 from collections import deque
@@ -8,16 +7,13 @@ from collections.abc import Callable, Sequence
 from concurrent.futures import ThreadPoolExecutor
 
 from shmoo.backends.base import Backend
+from shmoo.environment import usable_cores
 from shmoo.model import CaseResult, Outcome
 from shmoo.runner.lane import DeviceLostError, Lane
 from shmoo.runner.plan import Task
 from shmoo.runner.process import CancelledError
 
 _IDLE_SECONDS = 0.1
-
-
-def usable_cores() -> int:
-    return len(os.sched_getaffinity(0))
 
 
 class Supervisor:
