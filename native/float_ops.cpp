@@ -15,6 +15,8 @@
 #include <stdexcept>
 #include <vector>
 
+#include "arrays.hpp"
+
 namespace py = pybind11;
 
 namespace {
@@ -221,7 +223,7 @@ struct Operation {
   }
 
   py::array store(const Values& values, int count) const {
-    py::array array(dtype, count * result.size / dtype.itemsize());
+    py::array array = new_array(dtype, count * result.size / dtype.itemsize());
     const auto fill = [&](auto* codes) {
       for (int i = 0; i < count; ++i) codes[i] = encode(clamped(values[i]));
     };

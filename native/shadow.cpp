@@ -5,6 +5,7 @@
 
 #include <optional>
 
+#include "arrays.hpp"
 #include "shadow/accessor.hpp"
 
 namespace py = pybind11;
@@ -42,7 +43,7 @@ Columns columns(const py::list& arrays, const Site& site) {
 py::list poisoned(const py::dtype& dtype, int count) {
   py::list arrays(count);
   for (int e = 0; e < count; ++e) {
-    py::array array(dtype, kLanes);
+    py::array array = new_array(dtype, kLanes);
     std::memset(array.mutable_data(), kPoison, array.nbytes());
     arrays[e] = array;
   }

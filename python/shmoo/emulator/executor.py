@@ -17,22 +17,28 @@ _PATIENCE = 64
 def take_turn(warp: Warp) -> bool:
     """Run the warp until it blocks, gives way or uses up its turn. False if it could do nothing."""
     left, moved = _TURN, False
-    while left > 0:
-        while _wake(warp):
-            moved = True
-        path = _choose(warp)
-        if path:
-            left -= _run(warp, path, left)
-        elif len(warp.paths) < 2 or not convergence.break_standoff(warp):
+    while left > 0 and warp.live:
+        if len(warp.paths) > 1:
+            ran = _advance_diverged(warp, left)
+            if ran is None:
+                break
+            left -= ran
+        elif (wait := (only := warp.paths[0]).wait) is not None:
+            if not wait.ready():
+                break
+            end_wait(warp, only, wait.then)
+        elif only.yielded:
             break
+        else:
+            left -= _run(warp, only, left)
         moved = True
     for path in warp.paths:
         moved |= path.yielded and path.wait is None
         path.yielded = False
     if left <= 0 and len(warp.paths) > 1:
         warp.long_turns += 1
-        if warp.long_turns % _PATIENCE == 0 and (path := _choose(warp)):
-            path.yielded = True
+        if warp.long_turns % _PATIENCE == 0 and (behind := _choose(warp)):
+            behind.yielded = True
     warp.grid.instructions += _TURN - left
     return moved
 
@@ -42,7 +48,7 @@ def end_wait(warp: Warp, path: Path, action: Callable[[], None]) -> None:
     warp.enter(path.frame)
     warp.active = path.mask
     action()
-    if warp.epilogue:
+    if warp.epilogue is not None:
         _run_epilogue(warp, warp.epilogue)
 
 
@@ -51,20 +57,21 @@ def _run_epilogue(warp: Warp, epilogue: Callable[[], None]) -> None:
     epilogue()
 
 
-def _wake(warp: Warp) -> bool:
+def _advance_diverged(warp: Warp, budget: int) -> int | None:
+    """End one wait or run one path. Returns the number of instructions, or None if nothing can be done."""
     for path in warp.paths:
-        if path.wait and path.wait.ready():
+        if path.wait is not None and path.wait.ready():
             end_wait(warp, path, path.wait.then)
-            return True
-    return False
+            return 0
+    chosen = _choose(warp)
+    if chosen is not None:
+        return _run(warp, chosen, budget)
+    return 0 if convergence.break_standoff(warp) else None
 
 
 def _choose(warp: Warp) -> Path | None:
     """The runnable lanes that are furthest behind, with all others that are at the same place."""
-    if len(warp.paths) == 1:
-        only = warp.paths[0]
-        return None if only.wait or only.yielded else only
-    runnable = [path for path in warp.paths if not path.wait and not path.yielded]
+    runnable = [path for path in warp.paths if path.wait is None and not path.yielded]
     if not runnable:
         return None
     chosen = (
@@ -82,31 +89,35 @@ def _choose(warp: Warp) -> Path | None:
 def _run(warp: Warp, path: Path, budget: int) -> int:
     """Run a path until control changes; return the number of instructions. This is the hot loop."""
     frame = path.frame
-    warp.enter(frame)
+    if frame is not warp.frame:
+        warp.enter(frame)
     function, marks = frame.function, frame.marks
-    steps, marked = function.steps, marks.keys()
+    steps = function.steps
     # While other paths exist, stop at each basic block: they may be waiting there.
-    stops = function.flow.leaders if len(warp.paths) > 1 else ()
+    stops = function.flow.leaders if len(warp.paths) > 1 else None
     pc = path.pc
     mask = warp.active = path.mask
     warp.interrupted = False
     count = 0
     try:
-        for count in range(1, budget + 1):  # noqa: B007 - read after the loop
-            step = steps[pc] or function.decode(pc)
-            _, guard, run, target, touched = step
+        while count < budget:
+            step = steps[pc]
+            if step is None:
+                step = function.decode(pc)
             pc += 1
-            active = mask & guard(warp) if guard else mask
-            if marks and not marked.isdisjoint(touched):
+            count += 1
+            guard, run = step.guard, step.run
+            active = mask if guard is None else mask & guard(warp)
+            if marks and not marks.keys().isdisjoint(step.touched):
                 run_marked(warp, step, mask, active)
-            elif target is not None and active == mask and (target >= pc or not warp.polls):
-                pc = target
+            elif step.target is not None and active == mask and (step.target >= pc or not warp.polls):
+                pc = step.target
             elif active:
                 run(warp, active)
-            if warp.interrupted or pc in stops:
+            if warp.interrupted or (stops is not None and pc in stops):
                 break
     finally:
         path.pc = pc
-    if warp.epilogue:
+    if warp.epilogue is not None:
         _run_epilogue(warp, warp.epilogue)
     return count

@@ -186,6 +186,9 @@ class Instruction:
     def reader(self, which: int | Operand, kind: PtxType | str) -> Reader:
         return operands.reader(self, self.operand(which), as_type(kind))
 
+    def bits_reader(self, which: int | Operand, kind: PtxType | str) -> Reader:
+        return operands.bits_reader(self, self.operand(which), as_type(kind))
+
     def writer(self, which: int | Operand, kind: PtxType | str) -> Writer:
         return operands.writer(self, self.operand(which), as_type(kind))
 

@@ -5,8 +5,9 @@ from __future__ import annotations
 import math
 import re
 from collections.abc import Callable, Iterable
+from dataclasses import dataclass
 from functools import cached_property
-from typing import TYPE_CHECKING, NamedTuple
+from typing import TYPE_CHECKING
 
 from shmoo.emulator.errors import PtxSyntaxError
 from shmoo.emulator.findings import Location
@@ -48,8 +49,9 @@ def lay_out(variables: Iterable[Variable], start: int = 0) -> tuple[dict[Variabl
     return offsets, start
 
 
-class Step(NamedTuple):
-    """A decoded instruction, in the form that the executor's loop unpacks."""
+@dataclass(slots=True, eq=False)
+class Step:
+    """A decoded instruction, with what the executor's loop needs to know of it."""
 
     ins: Instruction
     guard: Callable[[Warp], int] | None  # gives the lanes whose predicate holds

@@ -70,9 +70,24 @@ def reader(ins: Instruction, operand: Operand, kind: PtxType) -> Reader:
     return (lambda warp: ~read(warp)) if operand.negated else read
 
 
+def bits_reader(ins: Instruction, operand: Operand, kind: PtxType) -> Reader:
+    """For code that only looks at bytes: the array has the type's size, but may have any dtype."""
+    read, register = reader(ins, operand, kind), ins.register(operand)
+    is_plain = isinstance(operand, Name) and not operand.offset and not operand.negated
+    if not is_plain or register is None or register.type.size != kind.size:
+        return read
+    slot = register.slot
+    return lambda warp: warp.registers[slot]
+
+
 def _converted(read: Reader, kind: PtxType) -> Reader:
     dtype = kind.dtype
-    return lambda warp: read(warp).astype(dtype, copy=False)
+
+    def convert(warp: Warp) -> Array:
+        values = read(warp)
+        return values if values.dtype is dtype else values.astype(dtype)
+
+    return convert
 
 
 def _register_reader(ins: Instruction, register: Register, kind: PtxType) -> Reader:

@@ -54,7 +54,8 @@ class Warp(HasState):
         self.polls: list[Poll] = []  # since the last backward branch
         self.spins: dict[tuple[Instruction, int], Spin] = {}
         self.stack: Region | None = None
-        self.reserve_stack(self.frame.top)
+        if self.frame.top:
+            self.reserve_stack(self.frame.top)
 
     def __str__(self) -> str:
         return str(self.name)
@@ -84,7 +85,11 @@ class Warp(HasState):
 
     def block(self, ins: Instruction, mask: int, wait: Wait) -> Path:
         """Hold lanes at an instruction until the wait is over."""
-        path = self.move(mask, self.frame, ins.index + 1)
+        path = self.paths[0]
+        if path.mask == mask == self.live and path.frame is self.frame and not path.yielded:
+            path.pc, self.interrupted = ins.index + 1, True  # the usual case needs no new path
+        else:
+            path = self.move(mask, self.frame, ins.index + 1)
         path.wait, path.waits_at = wait, ins
         return path
 

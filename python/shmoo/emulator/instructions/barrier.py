@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 
 import numpy as np
 
@@ -12,9 +12,10 @@ from shmoo.emulator.errors import ErrorCode
 from shmoo.emulator.findings import Label
 from shmoo.emulator.instruction import Instruction, Run, instruction
 from shmoo.emulator.kinds import Kind
-from shmoo.emulator.lanes import WARP_SIZE, first_lane, lanes_of, mask_of
+from shmoo.emulator.lanes import FULL, WARP_SIZE, Array, first_lane, lanes_of, mask_of
 from shmoo.emulator.memory import Scope
 from shmoo.emulator.names import numbered, plural
+from shmoo.emulator.syntax import Operand
 from shmoo.emulator.warp import Wait, Warp
 
 _NAMED_BARRIERS = 16
@@ -47,7 +48,7 @@ class _Round:
         return self.done
 
     def add(self, warp: Warp, mask: int) -> None:
-        lanes = self.partly_here.pop(warp, 0) | mask
+        lanes = self.partly_here.pop(warp, 0) | mask if self.partly_here else mask
         if warp.live & ~lanes:
             self.partly_here[warp] = lanes
         else:
@@ -82,6 +83,12 @@ class _Round:
                     fix="move it out of the branch, or make the condition the same in the whole block",
                 )
                 return
+
+    def verdict(self, reduction: str | None, mask: int) -> Array:
+        if reduction == "popc":
+            return np.full(WARP_SIZE, self.ayes, np.uint32)
+        holds = not self.noes if reduction == "and" else self.ayes
+        return lanes_of(mask if holds else 0)
 
     def name(self) -> str:
         return f"barrier {self.number}" + " (__syncthreads)" * (not self.number and not self.threads)
@@ -121,6 +128,8 @@ class _NamedBarriers:
 
     def on_lanes_exit(self) -> None:
         for current in self._rounds.values():
+            if current.done and not current.partly_here:
+                continue
             for warp in list(current.partly_here):
                 current.add(warp, 0)
             current.settle()
@@ -136,6 +145,15 @@ def _validate(ins: Instruction, warp: Warp, number: int, threads: int | None) ->
     raise warp.fault(ErrorCode.ILLEGAL_INSTRUCTION, Kind.BARRIER_MISUSE, ins, problem)
 
 
+def _uniform(ins: Instruction, operand: Operand) -> Callable[[Warp, int], int]:
+    """Reads an operand that is the same in all the lanes of a mask."""
+    if ins.is_constant(operand):
+        value = ins.constant(operand) & FULL
+        return lambda warp, mask: value
+    read = ins.reader(operand, "u32")
+    return lambda warp, mask: int(read(warp)[first_lane(mask)])
+
+
 @instruction("bar", "barrier")
 def decode_named_barrier(ins: Instruction) -> Run:
     ins.flag("cta")
@@ -143,24 +161,20 @@ def decode_named_barrier(ins: Instruction) -> Run:
     reduction = ins.require("popc", "and", "or") if action == "red" else None
     write = ins.writer(0, ins.take_type("u32", "pred")) if reduction else None
     vote = ins.reader(len(ins.operands) - 1, "pred") if reduction else None
-    number, *count = (ins.reader(item, "u32") for item in (ins.operands[1:-1] if reduction else ins.operands))
+    number, *count = (_uniform(ins, item) for item in (ins.operands[1:-1] if reduction else ins.operands))
 
     def run(warp: Warp, mask: int) -> None:
-        lane = first_lane(mask)
-        threads = int(count[0](warp)[lane]) if count else None
-        current = warp.cta.state(_NamedBarriers).arrive(ins, warp, mask, int(number(warp)[lane]), threads)
-        if vote:
+        threads = count[0](warp, mask) if count else None
+        current = warp.cta.state(_NamedBarriers).arrive(ins, warp, mask, number(warp, mask), threads)
+        if vote is not None:
             ayes = (mask_of(vote(warp)) & mask).bit_count()
             current.ayes += ayes
             current.noes += mask.bit_count() - ayes
 
         def leave() -> None:
             warp.threads.acquire(mask, current.clock)
-            if write and reduction == "popc":
-                write(warp, mask, np.full(WARP_SIZE, current.ayes, np.uint32))
-            elif write:
-                holds = not current.noes if reduction == "and" else current.ayes
-                write(warp, mask, lanes_of(mask if holds else 0))
+            if write is not None:
+                write(warp, mask, current.verdict(reduction, mask))
 
         if action == "arrive":
             return

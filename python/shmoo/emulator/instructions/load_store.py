@@ -12,7 +12,7 @@ from shmoo.emulator.instructions.modifiers import (
     take_space,
     take_vector,
 )
-from shmoo.emulator.lanes import FULL, group_lanes, lane_list
+from shmoo.emulator.lanes import FULL, Array, group_lanes, lane_list
 from shmoo.emulator.marks import store_garbage, taint_load
 from shmoo.emulator.memory import POISON, Space
 from shmoo.emulator.polling import poll_memory
@@ -27,11 +27,15 @@ def decode_load(ins: Instruction) -> Run:
     writers, dtype = ins.writers(0, kind), kind.dtype
     if len(writers) != count:
         raise ins.unsupported(f"expected {count} destinations")
-    numbered_writers = list(enumerate(writers))
+    write = writers[0] if count == 1 else None
     may_poll = bool(ordering.scope) or any(hint in ins.opcode for hint in (".cg", ".cv"))
 
     variable = named_variable(ins, 1)
     is_parameter = variable is not None and variable.space == "param" and space == Space.GLOBAL
+
+    def write_all(warp: Warp, mask: int, values: list[Array]) -> None:
+        for write_element, element in zip(writers, values, strict=True):
+            write_element(warp, mask, element)
 
     def load(warp: Warp, mask: int) -> None:
         addresses = base(warp)
@@ -42,17 +46,20 @@ def decode_load(ins: Instruction) -> Run:
             poll_memory(warp, ins, site, addresses, mask, values[0])
         if is_parameter and mask == FULL:
             warp.grid.parameter_loads[ins] = values
-        for element, write in numbered_writers:
-            write(warp, mask, values[element])
+        if write is None:
+            write_all(warp, mask, values)
+        else:
+            write(warp, mask, values[0])
 
     def load_parameter(warp: Warp, mask: int) -> None:
         """Every warp of a launch reads the same."""
         values = warp.grid.parameter_loads.get(ins)
         if values is None:
             load(warp, mask)
+        elif write is None:
+            write_all(warp, mask, values)
         else:
-            for element, write in numbered_writers:
-                write(warp, mask, values[element])
+            write(warp, mask, values[0])
 
     return load_parameter if is_parameter else load
 
@@ -62,13 +69,15 @@ def decode_store(ins: Instruction) -> Run:
     skip_cache_hints(ins)
     ordering, space, count, kind = take_ordering(ins), take_space(ins, 0), take_vector(ins), ins.take_type()
     site, base = bind_site(ins, 0, space, kind.size, count, ordering)
-    readers, sources = ins.readers(1, kind), ins.registers(1)
+    readers, sources = [ins.bits_reader(item, kind) for item in ins.items(1)], ins.registers(1)
     if len(readers) != count:
         raise ins.unsupported(f"expected {count} values")
+    first = readers[0]
 
     def run(warp: Warp, mask: int) -> None:
         addresses = base(warp)
-        if warp.threads.store(site, addresses, mask, [read(warp) for read in readers]):
+        values = [first(warp)] if count == 1 else [read(warp) for read in readers]
+        if warp.threads.store(site, addresses, mask, values):
             warp.grid.hazards.investigate(warp, ins, [site])
         warp.last_store = ins
         marks = warp.frame.marks

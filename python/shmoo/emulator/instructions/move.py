@@ -19,7 +19,7 @@ def decode_mov(ins: Instruction) -> Run:
         return _pack(ins, kind, _part(ins, kind, len(sources)))
     if len(targets) > 1:
         return _unpack(ins, kind, _part(ins, kind, len(targets)))
-    read, write = ins.reader(sources[0], kind), ins.writer(targets[0], kind)
+    read, write = ins.bits_reader(sources[0], kind), ins.writer(targets[0], kind)
     return lambda warp, mask: write(warp, mask, read(warp))
 
 

@@ -15,6 +15,7 @@ from shmoo.emulator.instructions.scalar.elementwise import (
     source_readers,
 )
 from shmoo.emulator.instructions.scalar.floating import FLOATS
+from shmoo.emulator.instructions.scalar.integer_math import signless
 from shmoo.emulator.instructions.scalar.logic import BITWISE
 from shmoo.emulator.lanes import WARP_SIZE, Array
 from shmoo.emulator.ptx_types import PtxType
@@ -63,6 +64,8 @@ def _relation(ins: Instruction, kind: PtxType) -> Function:
 def decode_set_predicate(ins: Instruction) -> Run:
     kind = ins.take_type(*_TYPES)
     relation, combiner = _relation(ins, kind), ins.take(*BITWISE)
+    if relation in (np.equal, np.not_equal):
+        kind = signless(kind)
     if not combiner and ins.pair(0)[1] is None:
         return elementwise(ins, relation, "pred", kind, kind)
 

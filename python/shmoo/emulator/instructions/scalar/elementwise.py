@@ -5,6 +5,7 @@ from __future__ import annotations
 from collections.abc import Callable, Sequence
 from typing import TYPE_CHECKING, Any, TypeAlias
 
+from shmoo.emulator._float_ops import Operation
 from shmoo.emulator.instruction import Instruction, Reader, Run, Writer
 from shmoo.emulator.lanes import Array
 from shmoo.emulator.operands import broadcast
@@ -22,13 +23,15 @@ BITS = ("b16", "b32", "b64")
 
 def elementwise(ins: Instruction, function: Function, result: PtxType | str, *sources: PtxType | str) -> Run:
     """`d = function(a, b, ...)`. An integer result that is too wide is cut to the destination's type."""
-    return bind(function, ins.writer(0, result), source_readers(ins, *sources))
+    readers = source_readers(ins, *sources, as_bits=isinstance(function, Operation))
+    return bind(function, ins.writer(0, result), readers)
 
 
-def source_readers(ins: Instruction, *sources: PtxType | str) -> list[Reader]:
+def source_readers(ins: Instruction, *sources: PtxType | str, as_bits: bool = False) -> list[Reader]:
     if len(ins.operands) != 1 + len(sources):
         raise ins.unsupported(f"expected {1 + len(sources)} operands, found {len(ins.operands)}")
-    return [ins.reader(index, kind) for index, kind in enumerate(sources, start=1)]
+    reader = ins.bits_reader if as_bits else ins.reader
+    return [reader(index, kind) for index, kind in enumerate(sources, start=1)]
 
 
 def bind(function: Function, write: Writer, readers: Sequence[Reader]) -> Run:
@@ -43,12 +46,17 @@ def bind(function: Function, write: Writer, readers: Sequence[Reader]) -> Run:
     return lambda warp, mask: write(warp, mask, function(*(read(warp) for read in readers)))
 
 
-def derived(ins: Instruction, function: Callable[..., Any], *indices: int) -> Reader:
-    """Reads a function of some 32-bit operands, computed only once if they are constant."""
+def derived(
+    ins: Instruction, function: Callable[..., Any], *indices: int, kind: PtxType = TYPES["u32"]
+) -> Reader:
+    """Reads a function of some integer operands, computed only once if they are constant."""
     if all(ins.is_constant(index) for index in indices):
-        value = function(*(broadcast(ins.constant(index), TYPES["u32"]) for index in indices))
+        value = function(*(broadcast(ins.constant(index), kind) for index in indices))
         return lambda warp: value
-    readers = [ins.reader(index, "u32") for index in indices]
+    readers = [ins.reader(index, kind) for index in indices]
+    if len(readers) == 1:
+        only = readers[0]
+        return lambda warp: function(only(warp))
     return lambda warp: function(*[read(warp) for read in readers])
 
 

@@ -8,8 +8,16 @@ import numpy as np
 
 from shmoo.emulator.instruction import Decoder, Instruction, Run, instruction
 from shmoo.emulator.instructions.scalar import carry, floating
-from shmoo.emulator.instructions.scalar.elementwise import INTEGERS, WORDS, Function, elementwise
-from shmoo.emulator.instructions.scalar.integer_math import product_half, saturate, split, wider
+from shmoo.emulator.instructions.scalar.elementwise import (
+    INTEGERS,
+    WORDS,
+    Function,
+    bind,
+    derived,
+    elementwise,
+    source_readers,
+)
+from shmoo.emulator.instructions.scalar.integer_math import product_half, saturate, signless, split, wider
 from shmoo.emulator.lanes import Array
 from shmoo.emulator.ptx_types import PtxType
 
@@ -46,7 +54,7 @@ def decode_add(ins: Instruction) -> Run:
     combine: Function = np.add if ins.name == "add" else np.subtract
     if kind.name == "s32" and ins.flag("sat"):
         return _binary(ins, lambda a, b: saturate(combine(a, b, dtype=np.int64), 32, signed=True), kind)
-    return _binary(ins, combine, kind)
+    return _binary(ins, combine, signless(kind))
 
 
 @_numeric("min", "max")
@@ -66,9 +74,20 @@ def decode_sign(ins: Instruction) -> Run:
 def decode_multiply(ins: Instruction) -> Run:
     kind = ins.take_type(*INTEGERS)
     if kind.bits < 64 and ins.flag("wide"):
-        wide = wider(kind)
-        return _multiply_add(ins, lambda a, b: a.astype(wide.dtype) * b.astype(wide.dtype), wide, kind)
-    return _multiply_add(ins, product_half(kind, ins.require("lo", "hi")), kind, kind)
+        return _widening_multiply(ins, kind)
+    half = ins.require("lo", "hi")
+    kind = signless(kind) if half == "lo" and "sat" not in ins.modifiers else kind
+    return _multiply_add(ins, product_half(kind, half), kind, kind)
+
+
+def _widening_multiply(ins: Instruction, kind: PtxType) -> Run:
+    wide = signless(wider(kind))
+    dtype, addend = wide.dtype, [wide] * (ins.name == "mad")
+    first, _, *rest = source_readers(ins, kind, kind, *addend)
+    readers = [first, derived(ins, lambda b: b.astype(dtype), 2, kind=kind), *rest]
+    if addend:
+        return bind(lambda a, b, c: a.astype(dtype) * b + c, ins.writer(0, wide), readers)
+    return bind(lambda a, b: a.astype(dtype) * b, ins.writer(0, wide), readers)
 
 
 @instruction("mul24", "mad24")

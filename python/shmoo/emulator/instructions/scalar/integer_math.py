@@ -13,6 +13,11 @@ def wider(kind: PtxType) -> PtxType:
     return TYPES[f"{kind.kind}{2 * kind.bits}"]
 
 
+def signless(kind: PtxType) -> PtxType:
+    """For results that do not depend on the sign. Unsigned is how most registers are already held."""
+    return TYPES.get(f"u{kind.name[1:]}", kind) if kind.kind == "s" else kind
+
+
 def limits(bits: int, signed: bool) -> tuple[int, int]:
     return (-(1 << bits - 1), (1 << bits - 1) - 1) if signed else (0, (1 << bits) - 1)
 
