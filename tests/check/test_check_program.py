@@ -122,6 +122,10 @@ def test_an_endless_loop_ends_at_the_deadline(run, case):
     assert only(result, "timeout").severity == "error"
 
 
+def test_a_deadline_says_when_earlier_work_took_most_of_the_time(run):
+    assert "this is launch 2, and " in only(run("late_loop", timeout=5.9), "timeout").notes[-1]
+
+
 def test_every_forwarded_call_has_a_handler():
     header = (build_program([SOURCE]).toolkit.include_dir / "cuda.h").read_text()
     versioned = dict(

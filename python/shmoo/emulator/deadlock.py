@@ -110,7 +110,8 @@ def gave_up(diagnosis: Finding) -> Finding:
 
 
 def at_deadline(grid: Grid, warps: Sequence[Warp], seconds: float) -> Finding:
-    finding = _summarise(Kind.TIMEOUT, f"the kernel was still running after {seconds:.3g} s", _groups(warps))
+    message = f"the kernel was still running at the deadline, after {seconds:.3g} s"
+    finding = _summarise(Kind.TIMEOUT, message, _groups(warps))
     unstarted = f"; {plural(len(grid.unstarted), 'cluster')} had not started" if grid.unstarted else ""
     finding.notes.append(f"{grid.instructions:,} warp instructions ran{unstarted}")
     finding.fix = (

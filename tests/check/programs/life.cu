@@ -140,6 +140,7 @@ int main(int argc, char** argv) {
     for (int repeat = 0; repeat < 3; ++repeat) reverse_without_barrier<<<1, 64>>>(zeroed(64));
   if (is("graph") || is("race_then_graph")) puts("before"), cudaGraphCreate(&graph, 0), puts("after");  // @graph
   if (is("loop")) count_for_ever<<<1, 1>>>(zeroed<unsigned long long>(1));
+  if (is("late_loop")) add<<<1, 1>>>(zeroed(1), 1), sleep(3), count_for_ever<<<1, 1>>>(zeroed<unsigned long long>(1));
   if (is("deadlock")) split_barriers<<<1, 64>>>();
   if (is("refused") || is("refused_and_seen")) add<<<1, 32, 100000>>>(nullptr, 0);  // @refused
   if (is("refused_and_seen")) cudaGetLastError();

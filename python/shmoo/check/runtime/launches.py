@@ -88,8 +88,10 @@ def _read_arguments(runtime: Runtime, kernel: Kernel, array: int) -> bytes:
 def _run(runtime: Runtime, kernel: Kernel, request: _Launch, parameters: bytes) -> None:
     session = runtime.session
     with runtime.context.host_memory.lent_to_device():
-        timeout = max(session.seconds_left(), 0.0)
+        used, timeout = session.seconds_used(), max(session.seconds_left(), 0.0)
         result = runtime.context.device.launch(kernel, request.config, parameters, timeout=timeout)
+    if result.status == Status.TIMEOUT and used > timeout:
+        _blame_earlier_work(result, used, session.launches)
     session.launches += 1
     _record_findings(runtime, request, result)
     runtime.pending_output.append((result.output, result.error_output))
@@ -97,6 +99,13 @@ def _run(runtime: Runtime, kernel: Kernel, request: _Launch, parameters: bytes) 
         raise Stop(_STOPS[result.status], result.message)
     if result.error_code:
         runtime.pending_error = session.fault = int(result.error_code)
+
+
+def _blame_earlier_work(result: LaunchResult, seconds: float, launches: int) -> None:
+    for finding in result.findings:
+        if finding.kind == Kind.TIMEOUT.slug:
+            finding.notes.append(f"this is launch {launches + 1}, and {seconds:.3g} s had gone before it")
+            finding.fix = "use fewer launches or a smaller size, or raise --timeout"
 
 
 def _record_findings(runtime: Runtime, request: _Launch, result: LaunchResult) -> None:

@@ -34,10 +34,13 @@ class Session:
         self.findings = FindingLog()
         self.launches = 0
         self.fault: int | None = None
-        self._deadline = deadline
+        self._started, self._deadline = time.monotonic(), deadline
 
     def seconds_left(self) -> float:
         return self._deadline - time.monotonic()
+
+    def seconds_used(self) -> float:
+        return time.monotonic() - self._started
 
     @functools.cached_property
     def documented_calls(self) -> set[str]:
