@@ -119,7 +119,7 @@ void bind_memory(py::module_& m) {
   py::class_<Update>(m, "Update").def(py::init<Operation, Number>());
   py::class_<Access>(m, "Access")
       .def(py::init([](Epoch epoch, uint32_t site, bool write, bool async_proxy, bool deferred, bool strong) {
-             return Access{epoch, site, 0, write, async_proxy, deferred, uint32_t(strong ? kGpu : kWeak), false};
+             return Access{epoch, site, 0, write, async_proxy, deferred, uint32_t(strong ? kGpu : kWeak), false, false};
            }),
            py::arg("epoch"), py::arg("site"), py::arg("write"), py::arg("async_proxy") = false,
            py::arg("deferred") = false, py::arg("strong") = false)
@@ -154,6 +154,7 @@ void bind_memory(py::module_& m) {
       .def_readonly("size", &Site::size)
       .def_readonly("count", &Site::count)
       .def_readonly("offset", &Site::offset)
+      .def_readwrite("observes", &Site::observes)
       .def_readwrite("low", &Site::low)
       .def_readwrite("high", &Site::high);
 }

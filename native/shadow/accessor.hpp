@@ -24,6 +24,7 @@ struct Site {
   bool acquires;
   bool releases;
   bool is_volatile;
+  bool observes = false;
   uint64_t low = 0, high = UINT64_MAX;  // the shared variable that the address was derived from
 
   uint64_t bytes() const { return uint64_t(size) * count; }
@@ -195,7 +196,8 @@ class Accessor : public Threads {
   }
 
   Access access(const Site& site, Epoch epoch, bool write) const {
-    return {epoch, site.id, 0, write, false, epoch.agent == copy_agent, uint32_t(site.scope), site.is_volatile};
+    return {epoch, site.id, 0, write, false, epoch.agent == copy_agent, uint32_t(site.scope), site.is_volatile,
+            site.observes};
   }
 
   Region* resolve(Space space, uint64_t address, int lane, uint64_t bytes, uint64_t& offset) {

@@ -117,10 +117,11 @@ class Detector {
       kept.clear();
       bool merged = false;
       if (old) {
-        for (Access earlier : *old) {
+        for (const Access* entry = old->begin(); entry != old->end(); ++entry) {
+          Access earlier = *entry;
           if (earlier.bytes & access_.bytes) {
-            if (earlier.write || access_.write) check(earlier, offset);
-            merged = merge(earlier) || merged;
+            if (earlier.write || access_.write) check(entry, old->end(), offset);
+            merged = merge(earlier, entry + 1 == old->end()) || merged;
           }
           if (earlier.bytes && earlier.epoch.lanes) kept.push_back(earlier);
         }
@@ -137,12 +138,14 @@ class Detector {
     }
 
     // Take from an earlier entry what this access supersedes. True if the entry now stands for both.
-    bool merge(Access& earlier) const {
+    bool merge(Access& earlier, bool is_latest) const {
       const Epoch& now = access_.epoch;
       if (access_.weak_write()) {
         earlier.bytes &= ~access_.bytes;
       } else if (earlier.epoch.agent == now.agent && earlier.same_sort(access_)) {
-        if (earlier.epoch.time == now.time && earlier.site == access_.site && earlier.bytes == access_.bytes) {
+        // Strong accesses stay in the order in which they were made, which tells who observed whom.
+        if (earlier.epoch.time == now.time && earlier.site == access_.site && earlier.bytes == access_.bytes &&
+            (is_latest || access_.scope == kWeak)) {
           earlier.epoch.lanes |= now.lanes;
           return true;
         }
@@ -164,12 +167,16 @@ class Detector {
       if (victim != kept.end()) kept.erase(victim);
     }
 
-    void check(const Access& earlier, uint64_t offset) {
-      if (morally_strong(earlier)) {
+    void check(const Access* entry, const Access* end, uint64_t offset) {
+      Access earlier = *entry;
+      if (morally_strong(earlier, access_)) {
         bool volatile_pair = earlier.is_volatile && access_.is_volatile && earlier.write != access_.write;
         uint32_t lanes = volatile_pair ? unknown_(earlier.epoch, kOrdered) : 0;
         if (lanes) report(Trouble::kVolatile, earlier, lanes, offset);
-      } else if (uint32_t lanes = unknown_(earlier.epoch, kAcquired)) {
+        return;
+      }
+      if (earlier.write && earlier.scope != kWeak && !earlier.deferred) earlier.epoch.lanes &= ~observed(entry, end);
+      if (uint32_t lanes = unknown_(earlier.epoch, kAcquired)) {
         uint32_t unordered = unknown_(earlier.epoch, kOrdered);
         // A load cannot see a store that waits for a flag set after it. In-place look-back relies on that.
         if (unordered && !earlier.write && !earlier.deferred && !unknown_(earlier.epoch, kSequenced)) unordered = 0;
@@ -183,10 +190,21 @@ class Detector {
       }
     }
 
-    bool morally_strong(const Access& earlier) const {
-      int scope = std::min(earlier.scope, access_.scope);
-      return scope != kWeak &&
-             detector_.domain_of(earlier.epoch.agent, scope) == detector_.domain_of(access_.epoch.agent, scope);
+    // The lanes of a strong write that a read in the accessor's past has seen. That orders the write itself,
+    // with no fence, though nothing before it (PTX ISA, "Causality Order").
+    uint32_t observed(const Access* write, const Access* end) const {
+      for (const Access* read = end; read-- != write;) {
+        if (!read->observes || !(read->bytes & write->bytes) || !morally_strong(*write, *read)) continue;
+        uint32_t known = read->epoch.lanes & ~unknown_(read->epoch, kAcquired);
+        // The lanes of one atomic instruction take turns from the lowest.
+        if (known) return read == write ? ~0u >> __builtin_clz(known) : ~0u;
+      }
+      return 0;
+    }
+
+    bool morally_strong(const Access& a, const Access& b) const {
+      int scope = std::min(a.scope, b.scope);
+      return scope != kWeak && detector_.domain_of(a.epoch.agent, scope) == detector_.domain_of(b.epoch.agent, scope);
     }
 
     void report(Trouble trouble, Access earlier, uint32_t lanes, uint64_t offset) {

@@ -20,13 +20,14 @@ constexpr uint64_t kCellBytes = 4;
 
 struct Access {
   Epoch epoch;
-  uint32_t site : 22;
+  uint32_t site : 21;
   uint32_t bytes : 4;  // which bytes of the cell
   uint32_t write : 1;
   uint32_t async_proxy : 1;
   uint32_t deferred : 1;  // made by an asynchronous operation, of either proxy
   uint32_t scope : 2;
   uint32_t is_volatile : 1;
+  uint32_t observes : 1;  // a strong read whose value is used
 
   bool weak_write() const { return write && scope == kWeak; }
   bool same_sort(const Access& other) const {

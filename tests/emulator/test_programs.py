@@ -53,6 +53,13 @@ def test_a_planted_bug_is_named_at_its_lines_and_nothing_else_is(case, expected)
     assert {finding.kind for finding in findings} == {kind for kind, _ in expected}
 
 
+@pytest.mark.parametrize(
+    ("case", "severity"), [("pop_if_not_empty", "warning"), ("total_read_too_early", "error")]
+)
+def test_a_plain_read_of_an_atomic_is_a_warning_only_if_it_guards_it(case, severity):
+    assert [finding.severity for finding in run_program(program("buggy"), args=[case]).findings] == [severity]
+
+
 def test_atomics_on_edge_values_equal_a_real_gpus_bit_for_bit():
     recorded = (PROGRAMS / "atomic_edges.txt").read_text()
     assert run_program(program("atomic_edges")).stdout.splitlines() == recorded.splitlines()

@@ -113,6 +113,7 @@ class Site:
     size: int
     count: int
     offset: int
+    observes: bool  # it is a strong read whose value is used
     low: int
     high: int
     def __init__(

@@ -2,7 +2,10 @@
 
 from __future__ import annotations
 
+import re
 from typing import TYPE_CHECKING
+
+from shmoo.emulator.syntax import Name
 
 if TYPE_CHECKING:
     from shmoo.emulator.instruction import Instruction
@@ -16,6 +19,13 @@ def _dependents(ins: Instruction) -> list[Instruction]:
         size = len(derived)
         derived.update(*(other.writes for other in decoded if not derived.isdisjoint(other.reads)))
     return [other for other in decoded if other.guard_slot in derived or not derived.isdisjoint(other.reads)]
+
+
+def is_result_used(ins: Instruction) -> bool:
+    """Whether the function names a destination again. nvcc writes `atom` also where `red` would do."""
+    text = ins.function.syntax.body_text or ""
+    names = [item.text for item in ins.items(0) if isinstance(item, Name) and ins.register(item)]
+    return any(len(re.findall(rf"{re.escape(name)}(?![\w$])", text)) > 1 for name in names)
 
 
 def is_waited_on(ins: Instruction, counters: set[int]) -> bool:
@@ -50,8 +60,9 @@ def only_guards(load: Instruction, atomic: Instruction) -> bool:
     if load.function is not atomic.function or load.index > atomic.index or load.name != "ld":
         return False
     uses = _dependents(load)
+    skips = any(load.index < other.index < atomic.index < (other.branch_target or 0) for other in uses)
     return (
-        load.operands[1] in atomic.operands
+        (skips or load.operands[1] in atomic.operands)
         and any(other.guard_slot is not None for other in uses)
         and not any(other.name == "st" for other in uses)
     )

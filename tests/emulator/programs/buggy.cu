@@ -129,6 +129,31 @@ BUG(total_read_too_early, 1, 64) {
   in[threadIdx.x] = *out;  // total_read_too_early: global-race
 }
 
+BUG(total_read_by_the_last_thread, 1, 64) {
+  atomicAdd(out, 1);  // total_read_by_the_last_thread: global-race
+  if (threadIdx.x == 63) *in = *out;  // total_read_by_the_last_thread: global-race
+}
+
+BUG(reset_before_the_last_ticket, 4, 1) {
+  if (atomicAdd(out, 1) == 2)  // reset_before_the_last_ticket: global-race
+    *out = 0;  // reset_before_the_last_ticket: global-race
+}
+
+BUG(reset_by_an_early_lane, 1, 32) {
+  if (atomicAdd(out, 1) == 30)  // reset_by_an_early_lane: global-race
+    *out = 0;  // reset_by_an_early_lane: global-race
+}
+
+BUG(ticket_without_fence, 2, 1) {
+  in[blockIdx.x] = 7;  // ticket_without_fence: global-race
+  if (atomicAdd(out, 1) == 1) out[1] = in[blockIdx.x ^ 1];  // ticket_without_fence: global-race
+}
+
+BUG(pop_if_not_empty, 1, 32) {
+  if (in[40] > 0)  // pop_if_not_empty: global-race
+    out[atomicSub(in + 40, 1)] = 1;  // pop_if_not_empty: global-race
+}
+
 BUG(lane_outside_mask, 1, 32) {
   out[threadIdx.x] = __shfl_sync(0xFFFF, in[threadIdx.x], 0);  // lane_outside_mask: invalid-member-mask
 }

@@ -46,6 +46,49 @@ CASE(threadfence_reduction) {
   return wrong(total, 1, [](int) { return 511 * 256; });
 }
 
+__global__ void last_block_resets(unsigned* count, int* winners) {
+  __shared__ unsigned ticket;
+  if (threadIdx.x == 0) ticket = atomicAdd(count, 1);
+  __syncthreads();
+  if (ticket == gridDim.x - 1 && threadIdx.x == 40) *count = 0, ++*winners;
+}
+__global__ void last_lane_resets(unsigned* count, int* winners) {
+  if (atomicAdd(count, 1) == gridDim.x * blockDim.x - 1) *count = 0, ++*winners;
+}
+__global__ void waiter_resets(unsigned* count, int* winners) {
+  if (blockIdx.x) {
+    atomicAdd(count, 1);
+  } else {
+    while (atomicAdd(count, 0) != gridDim.x - 1) {}
+    *count = 0, ++*winners;
+  }
+}
+CASE(plain_reset_of_a_ticket_counter) {
+  unsigned* count = zeros<unsigned>(1);
+  int* winners = zeros(1);
+  last_block_resets<<<20, 64>>>(count, winners);
+  last_lane_resets<<<3, 64>>>(count, winners);
+  waiter_resets<<<6, 1>>>(count, winners);
+  return wrong(winners, 1, [](int) { return 3; });
+}
+
+__global__ void whole_warp_stores(int* out) {
+  __shared__ alignas(16) int tile[32];
+  tile[threadIdx.x] = threadIdx.x;
+  asm volatile("fence.proxy.async;" ::: "memory");
+  __syncwarp();
+  asm volatile(
+      "cp.async.bulk.global.shared::cta.bulk_group [%0], [%1], 128;"
+      "cp.async.bulk.commit_group; cp.async.bulk.wait_group 0;" ::"l"(out),
+      "r"(shared_address(tile))
+      : "memory");
+}
+CASE(one_bulk_store_from_every_lane) {
+  int* out = unwritten<int>(32);
+  whole_warp_stores<<<1, 32>>>(out);
+  return wrong(out, 32, [](int i) { return i; });
+}
+
 __global__ void locked_increment(int* lock, int* counter) {
   while (atomicCAS(lock, 0, 1)) {}
   __threadfence();

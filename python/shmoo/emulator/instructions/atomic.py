@@ -6,6 +6,7 @@ import numpy as np
 
 from shmoo.emulator._shadow import Number, Operation, Update
 from shmoo.emulator.async_ops import AsyncOp, Proxy
+from shmoo.emulator.dataflow import is_result_used
 from shmoo.emulator.instruction import Instruction, Run, instruction
 from shmoo.emulator.instructions.modifiers import (
     bind_site,
@@ -59,6 +60,7 @@ def decode_atomic(ins: Instruction) -> Run:
     compare = ins.reader(at + 1, kind) if name == "cas" else None
     readers = ins.readers(at + (2 if compare else 1), kind)
     writers = ins.writers(0, kind) if at else []
+    site.observes = bool(writers) and is_result_used(ins)
 
     def run(warp: Warp, mask: int) -> None:
         addresses, operands = base(warp), [read(warp) for read in readers]

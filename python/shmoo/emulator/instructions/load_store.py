@@ -24,6 +24,7 @@ def decode_load(ins: Instruction) -> Run:
     skip_cache_hints(ins)
     ordering, space, count, kind = take_ordering(ins), take_space(ins, 1), take_vector(ins), ins.take_type()
     site, base = bind_site(ins, 1, space, kind.size, count, ordering)
+    site.observes = bool(ordering.scope)
     writers, dtype = ins.writers(0, kind), kind.dtype
     if len(writers) != count:
         raise ins.unsupported(f"expected {count} destinations")

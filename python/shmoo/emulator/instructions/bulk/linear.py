@@ -8,7 +8,13 @@ from shmoo.emulator import bad_addresses
 from shmoo.emulator.errors import ErrorCode
 from shmoo.emulator.instruction import Instruction, Run, instruction
 from shmoo.emulator.instructions.bulk.runs import Runs, global_runs, shared_runs
-from shmoo.emulator.instructions.bulk.transfer import SPACES, Delivery, Transfer, per_thread
+from shmoo.emulator.instructions.bulk.transfer import (
+    SPACES,
+    Delivery,
+    Transfer,
+    per_distinct_store,
+    per_thread,
+)
 from shmoo.emulator.kinds import Kind
 from shmoo.emulator.memory import Space
 from shmoo.emulator.tma import reductions
@@ -79,7 +85,7 @@ def decode_bulk_copy(ins: Instruction) -> Run:
     delivery = None if ins.flag("bulk_group") else Delivery(ins, 3, target_space)
     ins.flag("L2::cache_hint")
 
-    def issue(warp: Warp, lane: int) -> None:
+    def issue(warp: Warp, lane: int, *twins: int) -> None:
         count = _chunk_count(ins, warp, int(size(warp)[lane]))
         if not count:
             return
@@ -94,9 +100,12 @@ def decode_bulk_copy(ins: Instruction) -> Run:
         if delivery:
             delivery.start(warp, lane, transfer)
         else:
-            transfer.start_in_group(ins, warp, lane)
+            transfer.start_in_group(ins, warp, lane, *twins)
 
-    return per_thread(issue)
+    def operands(warp: Warp, lane: int) -> tuple[int, ...]:
+        return target.start(warp, lane), source.start(warp, lane), int(size(warp)[lane])
+
+    return per_thread(issue) if delivery or reduction else per_distinct_store(issue, operands)
 
 
 @instruction("cp.async.bulk.prefetch")

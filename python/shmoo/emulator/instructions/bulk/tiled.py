@@ -10,9 +10,14 @@ from shmoo.emulator.errors import ErrorCode
 from shmoo.emulator.instruction import Instruction, Run, instruction
 from shmoo.emulator.instructions.bulk.runs import global_runs, shared_runs
 from shmoo.emulator.instructions.bulk.tensor_maps import fetch_map
-from shmoo.emulator.instructions.bulk.transfer import SPACES, Delivery, Transfer, per_thread
+from shmoo.emulator.instructions.bulk.transfer import (
+    SPACES,
+    Delivery,
+    Transfer,
+    per_distinct_store,
+    per_thread,
+)
 from shmoo.emulator.kinds import Kind
-from shmoo.emulator.lanes import lane_list
 from shmoo.emulator.memory import OFFSET_MASK, Space
 from shmoo.emulator.names import plural
 from shmoo.emulator.tma import reductions
@@ -146,15 +151,10 @@ def _decode_store(ins: Instruction) -> Run:
         transfer = Transfer(what, box.shared.size, [source], targets, None, reduction)
         transfer.start_in_group(ins, warp, lane, *twins)
 
-    def store(warp: Warp, mask: int) -> None:
-        # CUTLASS's epilogues issue one store from a whole warp. The same bytes twice are no race.
-        alike: dict[tuple[int, ...], list[int]] = {}
-        for lane in lane_list(mask):
-            alike.setdefault((int(shared_address(warp)[lane]), *tile.operands(warp, lane)), []).append(lane)
-        for lanes in alike.values():
-            issue(warp, *lanes)
+    def operands(warp: Warp, lane: int) -> tuple[int, ...]:
+        return int(shared_address(warp)[lane]), *tile.operands(warp, lane)
 
-    return per_thread(issue) if operator else store
+    return per_thread(issue) if operator else per_distinct_store(issue, operands)
 
 
 @instruction("cp.async.bulk.tensor", "cp.reduce.async.bulk.tensor")

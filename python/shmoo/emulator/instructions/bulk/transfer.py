@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Hashable, Sequence
 from dataclasses import dataclass, replace
 
 import numpy as np
@@ -34,6 +34,19 @@ def per_thread(issue: Callable[[Warp, int], None]) -> Run:
     def run(warp: Warp, mask: int) -> None:
         for lane in lane_list(mask):
             issue(warp, lane)
+
+    return run
+
+
+def per_distinct_store(issue: Callable[..., None], operands: Callable[[Warp, int], Hashable]) -> Run:
+    """CUTLASS's epilogues issue one store from a whole warp. The same bytes twice are no race."""
+
+    def run(warp: Warp, mask: int) -> None:
+        alike: dict[Hashable, list[int]] = {}
+        for lane in lane_list(mask):
+            alike.setdefault(operands(warp, lane), []).append(lane)
+        for lanes in alike.values():
+            issue(warp, *lanes)
 
     return run
 
