@@ -37,6 +37,7 @@ def run():
     ("case", "output"),
     [
         ("threads", "0 64 128 192 101\n"),
+        ("profiled", "0 0\n"),
         ("forks", "before: 64\nparent: 128\nafter: 3\n"),
         ("managed", "11 142 0\n"),
     ],

@@ -1,6 +1,7 @@
 // The ways in which a program can use the stand-in and end, one for each first argument.
 // A comment such as `// @read` names a line for the tests.
 #include <cuda.h>
+#include <cuda_profiler_api.h>
 #include <dlfcn.h>
 #include <pthread.h>
 #include <sys/wait.h>
@@ -141,6 +142,7 @@ int main(int argc, char** argv) {
   if (is("graph") || is("race_then_graph")) puts("before"), cudaGraphCreate(&graph, 0), puts("after");  // @graph
   if (is("loop")) count_for_ever<<<1, 1>>>(zeroed<unsigned long long>(1));
   if (is("late_loop")) add<<<1, 1>>>(zeroed(1), 1), sleep(3), count_for_ever<<<1, 1>>>(zeroed<unsigned long long>(1));
+  if (is("profiled")) printf("%d %d\n", cudaProfilerStart(), cudaProfilerStop());
   if (is("deadlock")) split_barriers<<<1, 64>>>();
   if (is("refused") || is("refused_and_seen")) add<<<1, 32, 100000>>>(nullptr, 0);  // @refused
   if (is("refused_and_seen")) cudaGetLastError();
