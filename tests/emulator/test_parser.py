@@ -152,7 +152,13 @@ def test_a_syntax_error_names_its_line():
 
 @pytest.mark.parametrize(
     ("mangled", "name"),
-    [("_ZZ6kernelPiE4tile", "tile"), ("_ZZ1kvE2s2_0", "s2"), ("_ZN2ns5tableE", "table"), ("plain", "plain")],
+    [
+        ("_ZZ6kernelPiE4tile", "tile"),
+        ("_ZZ1kvE2s2_0", "s2"),
+        ("_ZN2ns5tableE", "table"),
+        ("plain", "plain"),
+        ("_ZN3M104smemE", "smem"),
+    ],
 )
 def test_variables_get_their_source_names(mangled, name):
     assert readable(mangled) == name

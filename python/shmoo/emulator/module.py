@@ -32,8 +32,9 @@ _NAME = re.compile(r"(?<![\w$%.])[A-Za-z_$][\w$]*")
 
 def readable(name: str) -> str:
     """The last identifier of a mangled variable name, which is the one in the source."""
-    for match in re.finditer(r"(?<![\d_])\d+", name) if name.startswith("_Z") else ():
-        start, end = match.end(), match.end() + int(match[0])
+    # A length may follow a name that ends in digits, so each tail of a run of digits is tried.
+    for match in re.finditer(r"(?<!_)(?=([1-9]\d*))", name) if name.startswith("_Z") else ():
+        start, end = match.end(1), match.end(1) + int(match[1])
         # After the identifier may come the end of a nested name, and a number that tells namesakes apart.
         if start < end <= len(name) and re.fullmatch(r"E?(_+\d+_?)*", name[end:]):
             return name[start:end]

@@ -57,6 +57,7 @@ _IN_BODY = re.compile(
 )
 _BRACE = re.compile(r"[{}]")
 _DECLARATION = re.compile(rf"(?P<qualifiers>(?:\s*\.[\w:]+(?:\s+\d+)?)+)\s*(?P<names>{_ID}.*)", re.DOTALL)
+_VECTOR_USE = re.compile(rf"(?<![\w$%.])(?P<name>{_ID})(?:\.(?P<element>[xyzwrgba])\b)?")
 _DECLARATOR = re.compile(
     rf"\s*(?P<name>{_ID})\s*(?:<\s*(?P<count>\d+)\s*>|(?P<shape>(?:\[\s*\d*\s*\]\s*)*))\s*"
 )
@@ -195,6 +196,7 @@ class _BodyParser:
         self._scope = scope
         self._slots = 0
         self._label = ""
+        self._has_vectors = False
         self._position: SourcePosition | None = None
         self._positions: dict[tuple[int, ...], SourcePosition] = {}
 
@@ -225,9 +227,21 @@ class _BodyParser:
 
     def _instruction(self, match: re.Match[str], line: int) -> None:
         guard = Name(match["guard"], bool(match["negated"])) if match["guard"] else None
+        operands = match["operands"]
+        if self._has_vectors:
+            operands = _VECTOR_USE.sub(self._spell_out, operands)
         self._body.statements.append(
-            Statement(guard, match["opcode"], match["operands"], self._scope, self._position, line)
+            Statement(guard, match["opcode"], operands, self._scope, self._position, line)
         )
+
+    def _spell_out(self, use: re.Match[str]) -> str:
+        """Each element of a vector register is a register of its own."""
+        name, length = use["name"], self._scope.vector_length(use["name"])
+        if not length:
+            return use[0]
+        if use["element"]:
+            return _element(name, "xyzwrgba".index(use["element"]) % 4)
+        return "{" + ", ".join(_element(name, index) for index in range(length)) + "}"
 
     def _locate(self, match: re.Match[str]) -> None:
         place = int(match["file"]), int(match["line"]), int(match["column"])
@@ -253,8 +267,9 @@ class _BodyParser:
 
     def _registers(self, text: str, line: int) -> None:
         qualifiers, kind, names = _split_declaration(text, line)
-        if re.search(r"\.v\d\b", qualifiers):
-            return  # Vector registers are not modelled: an instruction that names one is unsupported.
+        if vector := re.search(r"\.v(\d)\b", qualifiers):
+            self._vector_registers(kind, int(vector[1]), names)
+            return
         for name in names:
             first, count = Register(self._slots, kind), int(name["count"] or 1)
             if name["count"]:
@@ -263,3 +278,18 @@ class _BodyParser:
                 self._scope.names[name["name"]] = first
             self._body.register_types.append((kind, count))
             self._slots += count
+
+    def _vector_registers(self, kind: PtxType, length: int, names: list[re.Match[str]]) -> None:
+        self._has_vectors = True
+        for name in names:
+            for suffix in range(int(name["count"])) if name["count"] else [""]:
+                vector = f"{name['name']}{suffix}"
+                self._scope.vectors[vector] = length
+                for index in range(length):
+                    self._scope.names[_element(vector, index)] = Register(self._slots + index, kind)
+                self._body.register_types.append((kind, length))
+                self._slots += length
+
+
+def _element(vector: str, index: int) -> str:
+    return f"{vector}${index}$"

@@ -77,6 +77,7 @@ class Scope:
     parent: Scope | None = None
     names: dict[str, Register | Variable] = field(default_factory=dict)
     register_ranges: dict[str, tuple[Register, int]] = field(default_factory=dict)  # %r<8>: first, count
+    vectors: dict[str, int] = field(default_factory=dict)  # the lengths of vector registers
     labels: dict[str, int] = field(default_factory=dict)
     branch_tables: dict[str, list[str]] = field(default_factory=dict)
 
@@ -90,6 +91,12 @@ class Scope:
             if first and int(name[split:]) < count:
                 return Register(first.slot + int(name[split:]), first.type)
         return None
+
+    def vector_length(self, name: str) -> int:
+        """0 unless the name is a vector register's."""
+        if name in self.vectors or name in self.names or self.parent is None:
+            return self.vectors.get(name, 0)
+        return self.parent.vector_length(name)
 
     def find_label(self, name: str) -> int | None:
         if name in self.labels:

@@ -5,6 +5,7 @@ from __future__ import annotations
 import numpy as np
 
 from shmoo.emulator.instruction import Instruction, Run, instruction
+from shmoo.emulator.instructions.modifiers import take_vector
 from shmoo.emulator.lanes import WARP_SIZE
 from shmoo.emulator.ptx_types import TYPES, PtxType
 from shmoo.emulator.warp import Warp
@@ -15,12 +16,26 @@ def decode_mov(ins: Instruction) -> Run:
     kind = ins.take_type()
     ins.copies = True
     targets, sources = ins.items(0), ins.items(1)
+    if take_vector(ins) > 1:
+        return _copy_vector(ins, kind)
     if len(sources) > 1:
         return _pack(ins, kind, _part(ins, kind, len(sources)))
     if len(targets) > 1:
         return _unpack(ins, kind, _part(ins, kind, len(targets)))
     read, write = ins.bits_reader(sources[0], kind), ins.writer(targets[0], kind)
     return lambda warp, mask: write(warp, mask, read(warp))
+
+
+def _copy_vector(ins: Instruction, kind: PtxType) -> Run:
+    readers, writers = ins.readers(1, kind), ins.writers(0, kind)
+    if len(readers) != len(writers):
+        raise ins.unsupported("the vectors differ in length")
+
+    def run(warp: Warp, mask: int) -> None:
+        for write, values in zip(writers, [read(warp) for read in readers], strict=True):
+            write(warp, mask, values)
+
+    return run
 
 
 def _part(ins: Instruction, kind: PtxType, count: int) -> PtxType:
