@@ -46,6 +46,8 @@ class Party:
 
     @property
     def verb(self) -> str:
+        if self.ins.name.startswith("mbarrier.arrive"):
+            return "updates"
         return "writes" if self.write else "reads"
 
     @property

@@ -122,10 +122,14 @@ class MBarrier:
         self.advance()
 
     def thread_arrives(
-        self, ins: Instruction, warp: Warp, mask: int, count: int, relaxed: Scope | None
+        self, ins: Instruction, warp: Warp, mask: int, count: int, relaxed: Scope | None, issue: Epoch
     ) -> None:
-        """A relaxed arrival releases only what a fence of its scope has covered."""
-        act, closing = _act(ins, warp, mask), self._closing_arrival
+        """A relaxed arrival releases only what a fence of its scope has covered.
+
+        `issue` holds all the lanes of the instruction, which may each arrive in another CTA. Whoever has
+        heard of one of those arrivals is taken to come after them all.
+        """
+        act, closing = _Act(warp.describe(mask), warp.locate(ins), issue), self._closing_arrival
         clock = warp.threads.release_fenced(mask, relaxed) if relaxed else warp.threads.release(mask)
         if closing and not relaxed and clock.unknown(closing.epoch) == closing.epoch.lanes:
             self._report(

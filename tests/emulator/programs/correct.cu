@@ -89,6 +89,53 @@ CASE(one_bulk_store_from_every_lane) {
   return wrong(out, 32, [](int i) { return i; });
 }
 
+__global__ void through_vector_registers(const int* in, int* out) {
+  asm volatile(
+      "{ .reg .v4 .s32 quad, copy<2>; .reg .v2 .s32 pair; ld.global.v4.s32 quad, [%1]; mov.v4.s32 copy1, quad;"
+      "  { .reg .s32 quad; mov.s32 quad, 100; add.s32 pair.x, copy1.w, quad; }"
+      "  max.s32 pair.g, quad.r, quad.z; mov.v2.s32 pair, {pair.y, pair.x}; st.global.v2.s32 [%0], pair; }" ::"l"(
+          out + 2 * threadIdx.x),
+      "l"(in + 4 * threadIdx.x)
+      : "memory");
+}
+CASE(vector_registers) {
+  int* out = unwritten<int>(64);
+  through_vector_registers<<<1, 32>>>(counting(128), out);
+  return wrong(out, 64, [](int i) { return i / 2 * 4 + (i % 2 ? 103 : 2); });
+}
+
+// Lane r frees the stage in rank r. Only rank 0 fills it, so rank 0 hears of lane 0's arrival alone.
+__global__ __cluster_dims__(2) void free_in_both_ranks(int* out) {
+  __shared__ unsigned long long barriers[2];
+  const unsigned empty = shared_address(barriers), full = empty + 8, lane = threadIdx.x % 32;
+  const auto arrive_in_each = [&](unsigned barrier) {
+    if (lane < 2)
+      asm volatile("{ .reg .b32 far; mapa.shared::cluster.u32 far, %0, %1;"
+                   "mbarrier.arrive.release.cluster.shared::cluster.b64 _, [far]; }" ::"r"(barrier), "r"(lane) : "memory");
+  };
+  const auto wait = [](unsigned barrier, int parity) {
+    asm volatile("{ .reg .pred p; AGAIN: mbarrier.try_wait.parity.acquire.cluster.shared.b64 p, [%0], %1;"
+                 "@!p bra AGAIN; }" ::"r"(barrier), "r"(parity) : "memory");
+  };
+  if (threadIdx.x == 0) asm volatile("mbarrier.init.shared.b64 [%0], 2; mbarrier.init.shared.b64 [%0 + 8], 1;" ::"r"(empty));
+  asm volatile("barrier.cluster.arrive; barrier.cluster.wait;" ::: "memory");
+  if (threadIdx.x >= 32) {
+    arrive_in_each(empty);
+    if (lane < 2) wait(full, 0);
+    arrive_in_each(empty);
+  } else if (blockIdx.x == 0 && lane < 2) {
+    wait(empty, 0);
+    arrive_in_each(full);
+  }
+  asm volatile("barrier.cluster.arrive; barrier.cluster.wait;" ::: "memory");
+  if (threadIdx.x == 0) out[blockIdx.x] = 1;
+}
+CASE(a_lane_for_each_rank_arrives) {
+  int* out = zeros(2);
+  free_in_both_ranks<<<2, 64>>>(out);
+  return wrong(out, 2, [](int) { return 1; });
+}
+
 __global__ void locked_increment(int* lock, int* counter) {
   while (atomicCAS(lock, 0, 1)) {}
   __threadfence();

@@ -101,6 +101,7 @@ def decode_arrive(ins: Instruction) -> Run:
     write_state = ins.writer(0, "b64") if at and ins.registers(0) else None
 
     def run(warp: Warp, mask: int) -> None:
+        issue = warp.threads.now(mask)
         for barrier, lanes in barriers(warp, mask):
             count = amount(warp, lanes) if amount and not expects else lanes.bit_count()
             if amount and expects:
@@ -111,10 +112,9 @@ def decode_arrive(ins: Instruction) -> Run:
             if drops:
                 barrier.count -= count
             if barrier.shared is not warp.cta.shared and not relaxed:
-                warp.touch(
-                    ins, lanes, barrier.shared, barrier.offset, 1, strong=True
-                )  # the peer must be alive
-            barrier.thread_arrives(ins, warp, lanes, count, scope if relaxed else None)
+                # The peer must be alive.
+                warp.touch(ins, lanes, barrier.shared, barrier.offset, 1, strong=True)
+            barrier.thread_arrives(ins, warp, lanes, count, scope if relaxed else None, issue)
 
     return run
 
