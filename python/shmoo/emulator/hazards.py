@@ -111,6 +111,8 @@ class Hazards:
 
     def _report_conflict(self, location: Location, event: Event) -> None:
         earlier, later = self._party(event.earlier), self._party(event.later, location)
+        if earlier.ins.name == "mbarrier.init" and later.ins.name.startswith("mbarrier.arrive"):
+            return  # the barrier reports this itself, as uninitialised
         conflict = Conflict(event.trouble, event.region, event.offset, earlier, later)
         if event.trouble == Trouble.VOLATILE:
             self._volatile.append((conflict, event))

@@ -296,6 +296,15 @@ __global__ void __cluster_dims__(2) starts_early(int* out) {
 }
 CASE(peer_not_started) { return starts_early<<<2, 1>>>(zeros(2)), 0; }
 
+__global__ void __cluster_dims__(2) relaxed_start() {
+  __shared__ Barrier barrier;
+  INIT(&barrier, 1);  // init_not_released: mbarrier-uninitialised
+  asm volatile("barrier.cluster.arrive.relaxed; barrier.cluster.wait;" ::: "memory");
+  asm volatile("mbarrier.arrive.shared::cluster.b64 _, [%0];" ::"r"(shared_address(in_peer((int*)&barrier))) : "memory");
+  CLUSTER_SYNC();
+}
+CASE(init_not_released) { return relaxed_start<<<2, 1>>>(), 0; }
+
 BUG(one_past_the_end, 1, 257) {
   out[threadIdx.x] = 1;  // one_past_the_end: out-of-bounds
 }

@@ -46,6 +46,8 @@ CASE(threadfence_reduction) {
   return wrong(total, 1, [](int) { return 511 * 256; });
 }
 
+constexpr long long kPatience = 1 << 30;  // cycles
+
 __global__ void last_block_resets(unsigned* count, int* winners) {
   __shared__ unsigned ticket;
   if (threadIdx.x == 0) ticket = atomicAdd(count, 1);
@@ -59,7 +61,8 @@ __global__ void waiter_resets(unsigned* count, int* winners) {
   if (blockIdx.x) {
     atomicAdd(count, 1);
   } else {
-    while (atomicAdd(count, 0) != gridDim.x - 1) {}
+    for (const auto start = clock64(); atomicAdd(count, 0) != gridDim.x - 1;)
+      if (clock64() - start > kPatience) return;
     *count = 0, ++*winners;
   }
 }
@@ -114,8 +117,10 @@ __global__ __cluster_dims__(2) void free_in_both_ranks(int* out) {
                    "mbarrier.arrive.release.cluster.shared::cluster.b64 _, [far]; }" ::"r"(barrier), "r"(lane) : "memory");
   };
   const auto wait = [](unsigned barrier, int parity) {
-    asm volatile("{ .reg .pred p; AGAIN: mbarrier.try_wait.parity.acquire.cluster.shared.b64 p, [%0], %1;"
-                 "@!p bra AGAIN; }" ::"r"(barrier), "r"(parity) : "memory");
+    int done = 0;
+    for (const auto start = clock64(); !done && clock64() - start < kPatience;)
+      asm volatile("{ .reg .pred p; mbarrier.try_wait.parity.acquire.cluster.shared.b64 p, [%1], %2; selp.b32 %0, 1, 0, p; }"
+                   : "=r"(done) : "r"(barrier), "r"(parity) : "memory");
   };
   if (threadIdx.x == 0) asm volatile("mbarrier.init.shared.b64 [%0], 2; mbarrier.init.shared.b64 [%0 + 8], 1;" ::"r"(empty));
   asm volatile("barrier.cluster.arrive; barrier.cluster.wait;" ::: "memory");
