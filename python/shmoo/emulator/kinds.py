@@ -40,7 +40,7 @@ class Kind(Enum):
     DIVERGENT_ALIGNED = "divergent-aligned", ERROR, "only part of a warp runs an .aligned instruction"
     INVALID_MEMBER_MASK = "invalid-member-mask", ERROR, "a lane is missing from its own member mask"
     BARRIER_MISUSE = "barrier-misuse", ERROR, "a named or cluster barrier has a bad number, count or order"
-    MBARRIER_UNINITIALISED = "mbarrier-uninitialised", ERROR, "an mbarrier is used before its init is visible"
+    MBARRIER_UNINITIALISED = "mbarrier-uninitialised", ERROR, "an mbarrier is used outside its lifetime"
     MBARRIER_OVERWRITTEN = "mbarrier-overwritten", ERROR, "a live mbarrier is overwritten"
     MBARRIER_BYTE_COUNT = "mbarrier-byte-count", ERROR, "the bytes expected and the bytes delivered differ"
     MBARRIER_ARRIVAL_COUNT = "mbarrier-arrival-count", ERROR, "an mbarrier gets more arrivals than it expects"

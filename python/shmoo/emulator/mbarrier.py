@@ -26,6 +26,7 @@ _SIZE = 8
 # The state lives outside the emulated memory. These bytes stand there for it, to show an overwrite.
 _CANARY = b"mbarrier"
 _HISTORY = 12
+_INVALIDATION_FIX = "invalidate it in one thread, after a barrier that follows every thread's last use"
 
 
 class _Act(NamedTuple):
@@ -50,6 +51,7 @@ class MBarrier:
         self.init: _Act | None = None
         self.in_flight: list[tuple[AsyncOp, int]] = []  # copies that will count bytes here
         self._early_uses: list[Finding] = []
+        self._invalidation: _Act | None = None
         self._reset(0)
 
     def _reset(self, count: int) -> None:
@@ -59,6 +61,7 @@ class MBarrier:
         self.completed = Clock()  # what a successful wait acquires
         self._gathering = Clock()
         self._waiters: dict[int, _Act] = {}  # that saw the last phase complete, by warp
+        self._latest_uses: dict[int, _Act] = {}  # arrivals and waits, by warp
         self._last_arrival: _Act | None = None
         self._closing_arrival: _Act | None = None  # the last thread to arrive in the previous phase
         self._history: deque[_Record] = deque(maxlen=_HISTORY)
@@ -81,9 +84,25 @@ class MBarrier:
             message = f"{self} is initialised with a count of {count}; it must be from 1 to {MAX_COUNT}"
             warp.report(Kind.MBARRIER_ARRIVAL_COUNT, ins, message)
 
+    def invalidate(self, ins: Instruction, warp: Warp, mask: int) -> None:
+        if self.init is None:
+            return
+        end, known = _act(ins, warp, 1 << first_lane(mask)), warp.threads.release(mask)
+        for agent, use in self._latest_uses.items():
+            if agent != end.epoch.agent and known.unknown(use.epoch) == use.epoch.lanes:
+                message = f"{end.who} invalidates {self}, and nothing orders that after its use by {use.who}"
+                labels = [Label(end.location, "invalidated here"), Label(use.location, "used here")]
+                self._report(Kind.MBARRIER_UNINITIALISED, message, labels, _INVALIDATION_FIX)
+        self.init, self._invalidation = None, end
+
     def check_usable(self, ins: Instruction, warp: Warp, mask: int) -> None:
         fix = "initialise it in one thread, then pass __syncthreads(), or a cluster barrier if peers use it"
-        if self.init is None:
+        if self.init is None and (end := self._invalidation):
+            message = f"{warp.describe(mask)} uses {self}, which has been invalidated"
+            others = [Label(end.location, f"{end.who} invalidates it here")]
+            fix = _INVALIDATION_FIX
+            warp.report(Kind.MBARRIER_UNINITIALISED, ins, message, label="used here", others=others, fix=fix)
+        elif self.init is None:
             message = f"{warp.describe(mask)} uses {self}, which is not initialised"
             finding = warp.report(Kind.MBARRIER_UNINITIALISED, ins, message, label="used here", fix=fix)
             self._early_uses += [finding] * (finding.count == 1)
@@ -140,6 +159,8 @@ class MBarrier:
                 "initialise it with the number of threads that arrive, and let none arrive twice unwaited",
             )
         self._last_arrival = None if relaxed else act
+        if not relaxed:
+            self._latest_uses[issue.agent] = act
         self.arrive(act.who, act.location, count, clock)
 
     def arrive(self, who: str, location: Location, count: int, clock: Clock) -> None:
@@ -193,7 +214,8 @@ class MBarrier:
     def observe(self, ins: Instruction, warp: Warp, mask: int, phase: int, acquires: bool) -> None:
         """The lanes have seen `phase` complete."""
         (warp.threads.acquire if acquires else warp.threads.observe)(mask, self.completed)
-        waiter = self._waiters[warp.threads.agent] = _act(ins, warp, mask)
+        waiter = _act(ins, warp, mask)
+        self._waiters[waiter.epoch.agent] = self._latest_uses[waiter.epoch.agent] = waiter
         if self.phase > phase + 1:
             self._report_lapped(waiter)
 
@@ -230,7 +252,7 @@ class MBarrier:
 
     def _explain(self) -> list[str]:
         if self.init is None:
-            return [f"{self} was never initialised"]
+            return [f"{self} {'has been invalidated' if self._invalidation else 'was never initialised'}"]
         notes = [
             f"{self} has completed {plural(self.phase, 'phase')}; phase {self.phase} has had "
             f"{self.count - self.pending} of its {plural(self.count, 'arrival')}, "

@@ -305,6 +305,22 @@ __global__ void __cluster_dims__(2) relaxed_start() {
 }
 CASE(init_not_released) { return relaxed_start<<<2, 1>>>(), 0; }
 
+#define INVALIDATE(barrier) asm volatile("mbarrier.inval.shared.b64 [%0];" ::"r"(shared_address(barrier)) : "memory")
+BUG(invalidated_early, 1, 64) {
+  __shared__ Barrier barrier;
+  if (threadIdx.x == 0) INIT(&barrier, 64);
+  __syncthreads();
+  ARRIVE(&barrier);  // invalidated_early: mbarrier-uninitialised
+  if (threadIdx.x == 0) INVALIDATE(&barrier);  // invalidated_early: mbarrier-uninitialised
+}
+
+BUG(used_after_invalidation, 1, 1) {
+  __shared__ Barrier barrier;
+  INIT(&barrier, 1);
+  INVALIDATE(&barrier);  // used_after_invalidation: mbarrier-uninitialised
+  ARRIVE(&barrier);  // used_after_invalidation: mbarrier-uninitialised
+}
+
 BUG(one_past_the_end, 1, 257) {
   out[threadIdx.x] = 1;  // one_past_the_end: out-of-bounds
 }

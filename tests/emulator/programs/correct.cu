@@ -141,6 +141,27 @@ CASE(a_lane_for_each_rank_arrives) {
   return wrong(out, 2, [](int) { return 1; });
 }
 
+__global__ void barrier_lives_twice(int* out) {
+  __shared__ unsigned long long barrier;
+  const unsigned at = shared_address(&barrier);
+  for (int life = 0; life < 2; ++life) {
+    if (threadIdx.x == 0) asm volatile("mbarrier.init.shared.b64 [%0], 64;" ::"r"(at) : "memory");
+    __syncthreads();
+    asm volatile("{ .reg .pred p; mbarrier.arrive.shared.b64 _, [%0];"
+                 "AGAIN: mbarrier.try_wait.parity.shared.b64 p, [%0], 0; @!p bra AGAIN; }" ::"r"(at) : "memory");
+    __syncthreads();
+    if (threadIdx.x == 0) {
+      asm volatile("mbarrier.inval.shared.b64 [%0];" ::"r"(at) : "memory");
+      ++*out;
+    }
+  }
+}
+CASE(invalidate_and_initialise_again) {
+  int* out = zeros(1);
+  barrier_lives_twice<<<1, 64>>>(out);
+  return wrong(out, 1, [](int) { return 2; });
+}
+
 __global__ void locked_increment(int* lock, int* counter) {
   while (atomicCAS(lock, 0, 1)) {}
   __threadfence();

@@ -63,8 +63,8 @@ def decode_invalidate(ins: Instruction) -> Run:
     barriers = _bind_barriers(ins, 0)
 
     def run(warp: Warp, mask: int) -> None:
-        for barrier, _ in barriers(warp, mask):
-            barrier.init = None
+        for barrier, lanes in barriers(warp, mask):
+            barrier.invalidate(ins, warp, lanes)
 
     return run
 
