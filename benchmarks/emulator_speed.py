@@ -24,7 +24,7 @@ from shmoo.probe import Diagnostic
 GOAL_RATE = 100_000
 GOAL_CTA_SECONDS = 1.0
 GOAL_GROWTH = 12  # for ten times the grid: linear, with room for noise
-ROUNDS = 3
+ROUNDS = 5
 BLOCKS = {"reverse": 400, "reduce": 200, "matmul": 40}
 GROWING = {"reverse": 500, "fenced_sum": 500, "bulk_pipeline": 50}
 
@@ -56,21 +56,31 @@ def one_cta() -> bool:
     return best < GOAL_CTA_SECONDS
 
 
-def cost(ptx: str, name: str, blocks: int) -> tuple[float, float]:
-    """CPU seconds and peak MiB of one launch, in a process of its own."""
-    check_small(ptx, name, 1)
-    seconds = check_small(ptx, name, blocks).cpu_seconds
-    return seconds, resource.getrusage(resource.RUSAGE_SELF).ru_maxrss / 1024
+def peak_mib(ptx: str, name: str, blocks: int) -> float:
+    check_small(ptx, name, blocks)
+    return resource.getrusage(resource.RUSAGE_SELF).ru_maxrss / 1024
+
+
+def time_ratio(ptx: str, name: str, blocks: int) -> float:
+    """Ten small launches stand around the large one, so that a drift in the machine's speed hits both."""
+    before, large, after = (
+        sum(check_small(ptx, name, size).cpu_seconds for size in sizes)
+        for sizes in ([blocks] * 5, [10 * blocks], [blocks] * 5)
+    )
+    return 10 * large / (before + after)
 
 
 def growth(ptx: str, name: str, blocks: int) -> bool:
-    with ProcessPoolExecutor(1, get_context("spawn"), max_tasks_per_child=1) as pool:
-        small, large = (pool.submit(cost, ptx, name, size).result() for size in (blocks, 10 * blocks))
+    check_small(ptx, name, 1)
+    slower = statistics.median(time_ratio(ptx, name, blocks) for _ in range(ROUNDS))
+    # A process starts with its parent's peak, so these come from a server that has run nothing.
+    with ProcessPoolExecutor(1, get_context("forkserver"), max_tasks_per_child=1) as pool:
+        small, large = (pool.submit(peak_mib, ptx, name, size).result() for size in (blocks, 10 * blocks))
     print(
-        f"{name:14} {blocks} to {10 * blocks} blocks: {small[0]:.2f} to {large[0]:.2f} CPU-s "
-        f"({large[0] / small[0]:.1f}x), {small[1]:.0f} to {large[1]:.0f} MiB ({large[1] / small[1]:.1f}x)"
+        f"{name:14} {blocks} to {10 * blocks} blocks: {slower:.1f}x the CPU time, "
+        f"{small:.0f} to {large:.0f} MiB ({large / small:.1f}x)"
     )
-    return all(after <= GOAL_GROWTH * before for before, after in zip(small, large, strict=True))
+    return max(slower, large / small) <= GOAL_GROWTH
 
 
 def main() -> int:
