@@ -92,6 +92,13 @@ CASE(one_bulk_store_from_every_lane) {
   return wrong(out, 32, [](int i) { return i; });
 }
 
+__global__ void store_past_the_end(int* end, unsigned size) {
+  __shared__ alignas(16) int tile[4];
+  asm volatile("cp.async.bulk.global.shared::cta.bulk_group [%0], [%1], %2;" ::"l"(end), "r"(shared_address(tile)), "r"(size)
+               : "memory");
+}
+CASE(empty_bulk_store_needs_no_alignment) { return store_past_the_end<<<1, 1>>>(zeros(5) + 5, 0), 0; }
+
 __global__ void through_vector_registers(const int* in, int* out) {
   asm volatile(
       "{ .reg .v4 .s32 quad, copy<2>; .reg .v2 .s32 pair; ld.global.v4.s32 quad, [%1]; mov.v4.s32 copy1, quad;"

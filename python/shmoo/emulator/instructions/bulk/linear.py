@@ -31,8 +31,11 @@ class _Range:
         self._write = write
         self._address = ins.address(operand)
 
+    def address(self, warp: Warp, lane: int) -> int:
+        return int(self._address(warp)[lane])
+
     def start(self, warp: Warp, lane: int) -> int:
-        address = int(self._address(warp)[lane])
+        address = self.address(warp, lane)
         if address % CHUNK:
             raise bad_addresses.misaligned(warp, self._ins, 1 << lane, self._space, address, CHUNK)
         return address
@@ -103,7 +106,7 @@ def decode_bulk_copy(ins: Instruction) -> Run:
             transfer.start_in_group(ins, warp, lane, *twins)
 
     def operands(warp: Warp, lane: int) -> tuple[int, ...]:
-        return target.start(warp, lane), source.start(warp, lane), int(size(warp)[lane])
+        return target.address(warp, lane), source.address(warp, lane), int(size(warp)[lane])
 
     return per_thread(issue) if delivery or reduction else per_distinct_store(issue, operands)
 
