@@ -27,7 +27,7 @@ struct Access {
   uint32_t deferred : 1;  // made by an asynchronous operation, of either proxy
   uint32_t scope : 2;
   uint32_t is_volatile : 1;
-  uint32_t observes : 1;  // a strong read whose value is used
+  uint32_t observes : 1;  // a strong load, or an atomic whose result is used
 
   bool weak_write() const { return write && scope == kWeak; }
   bool same_sort(const Access& other) const {

@@ -113,7 +113,7 @@ class Site:
     size: int
     count: int
     offset: int
-    observes: bool  # it is a strong read whose value is used
+    observes: bool  # it is a strong load, or an atomic whose result is used
     low: int
     high: int
     def __init__(

@@ -34,6 +34,10 @@ class _Act(NamedTuple):
     location: Location
     epoch: Epoch
 
+    def is_unknown_to(self, clock: Clock) -> bool:
+        """Whether the clock has heard of none of its lanes."""
+        return clock.unknown(self.epoch) == self.epoch.lanes
+
 
 class _Record(NamedTuple):
     phase: int
@@ -89,7 +93,7 @@ class MBarrier:
             return
         end, known = _act(ins, warp, 1 << first_lane(mask)), warp.threads.release(mask)
         for agent, use in self._latest_uses.items():
-            if agent != end.epoch.agent and known.unknown(use.epoch) == use.epoch.lanes:
+            if agent != end.epoch.agent and use.is_unknown_to(known):
                 message = f"{end.who} invalidates {self}, and nothing orders that after its use by {use.who}"
                 labels = [Label(end.location, "invalidated here"), Label(use.location, "used here")]
                 self._report(Kind.MBARRIER_UNINITIALISED, message, labels, _INVALIDATION_FIX)
@@ -150,7 +154,7 @@ class MBarrier:
         """
         act, closing = _Act(warp.describe(mask), warp.locate(ins), issue), self._closing_arrival
         clock = warp.threads.release_fenced(mask, relaxed) if relaxed else warp.threads.release(mask)
-        if closing and not relaxed and clock.unknown(closing.epoch) == closing.epoch.lanes:
+        if closing and not relaxed and closing.is_unknown_to(clock):
             self._report(
                 Kind.MBARRIER_ARRIVAL_COUNT,
                 f"{act.who} arrives on {self} in phase {self.phase}, but could as well have arrived in the "
@@ -183,7 +187,7 @@ class MBarrier:
             return
         self._check_bytes_in_flight()
         for waiter in self._waiters.values():
-            if self._gathering.unknown(waiter.epoch) == waiter.epoch.lanes:
+            if waiter.is_unknown_to(self._gathering):
                 self._report_lapped(waiter)
         self._note("the mbarrier", None, f"phase {self.phase} completes")
         self.phase += 1

@@ -271,13 +271,19 @@ class _BodyParser:
             self._vector_registers(kind, int(vector[1]), names)
             return
         for name in names:
-            first, count = Register(self._slots, kind), int(name["count"] or 1)
+            count = int(name["count"] or 1)
+            first = self._allocate(kind, count)
             if name["count"]:
                 self._scope.register_ranges[name["name"]] = first, count
             else:
                 self._scope.names[name["name"]] = first
-            self._body.register_types.append((kind, count))
-            self._slots += count
+
+    def _allocate(self, kind: PtxType, count: int) -> Register:
+        """The first of `count` new registers."""
+        first = Register(self._slots, kind)
+        self._body.register_types.append((kind, count))
+        self._slots += count
+        return first
 
     def _vector_registers(self, kind: PtxType, length: int, names: list[re.Match[str]]) -> None:
         self._has_vectors = True
@@ -286,9 +292,7 @@ class _BodyParser:
                 vector = f"{name['name']}{suffix}"
                 self._scope.vectors[vector] = length
                 for index in range(length):
-                    self._scope.names[_element(vector, index)] = Register(self._slots + index, kind)
-                self._body.register_types.append((kind, length))
-                self._slots += length
+                    self._scope.names[_element(vector, index)] = self._allocate(kind, 1)
 
 
 def _element(vector: str, index: int) -> str:

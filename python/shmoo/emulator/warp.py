@@ -54,8 +54,7 @@ class Warp(HasState):
         self.polls: list[Poll] = []  # since the last backward branch
         self.spins: dict[tuple[Instruction, int], Spin] = {}
         self.stack: Region | None = None
-        if self.frame.top:
-            self.reserve_stack(self.frame.top)
+        self.reserve_stack(self.frame.top)
 
     def __str__(self) -> str:
         return str(self.name)

@@ -48,7 +48,7 @@ class _Round:
         return self.done
 
     def add(self, warp: Warp, mask: int) -> None:
-        lanes = self.partly_here.pop(warp, 0) | mask if self.partly_here else mask
+        lanes = self.partly_here.pop(warp, 0) | mask
         if warp.live & ~lanes:
             self.partly_here[warp] = lanes
         else:
