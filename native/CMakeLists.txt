@@ -16,6 +16,19 @@ file(GLOB engine_sources CONFIGURE_DEPENDS */*.cpp)
 list(FILTER engine_sources EXCLUDE REGEX "/bindings/[^/]*$")
 add_library(engine OBJECT ${engine_sources})
 
+# Most of a small file's time goes to its headers, so files are compiled in groups. Those with code for each vector
+# width are kept from the others, all of which they would inline, and only they gain from -O3.
+set_target_properties(engine PROPERTIES UNITY_BUILD ON UNITY_BUILD_MODE GROUP)
+foreach(source IN LISTS engine_sources)
+  file(STRINGS "${source}" vector_code REGEX "widest<")
+  cmake_path(GET source PARENT_PATH folder)
+  cmake_path(GET folder FILENAME group)
+  if(NOT vector_code AND NOT group STREQUAL "ops")
+    set(group plain)
+  endif()
+  set_source_files_properties("${source}" PROPERTIES UNITY_GROUP ${group})
+endforeach()
+
 # pybind11 is slow to compile and gains little from optimising, so it is compiled once, lightly.
 file(GLOB binding_sources CONFIGURE_DEPENDS bindings/*.cpp)
 pybind11_add_module(_core NO_EXTRAS ${binding_sources})

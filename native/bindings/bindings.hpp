@@ -12,6 +12,8 @@ namespace py = pybind11;
 template <class T>
 using Array = py::array_t<T, py::array::c_style | py::array::forcecast>;
 
+inline std::vector<s64> as_vector(const Array<s64>& values) { return {values.data(), values.data() + values.size()}; }
+
 void bind_shadow(py::module_& module);
 void bind_outlook(py::module_& module);
 void bind_code(py::module_& module);

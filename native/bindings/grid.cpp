@@ -36,12 +36,21 @@ class PythonHost final : public Host {
   bool has_skipped(const Code& code, u32 position, u32 index) override {
     return tell("has_skipped", code.number, position, index).cast<bool>();
   }
-  void call_out(Warp& warp, u32 site, Mask mask) override { call_outs_[site](adopt(warp), mask); }
+  void call_out(Warp& warp, u32 site, Mask mask) override {
+    warp.grid.load_run.close();
+    call_outs_[site](adopt(warp), mask);
+  }
   bool is_ready(Warp& warp, u64 wait) override { return tell("is_ready", adopt(warp), wait).cast<bool>(); }
   void resume(Warp& warp, u64 wait) override { tell("resume", adopt(warp), wait); }
   void settle(Warp& warp, u32 hold) override { tell("settle", adopt(warp), hold); }
+  void columns_loaded(Warp& warp, const LoadRun& run) override {
+    tell("columns_loaded", adopt(warp), run.columns.to_string(), run.loads);
+  }
 
-  void lanes_exited(Warp& warp, Mask) override { tell("lanes_exited", adopt(warp)); }
+  void lanes_exited(Warp& warp, Mask) override {
+    warp.grid.load_run.close();
+    tell("lanes_exited", adopt(warp));
+  }
   bool cluster_idles(Cluster& cluster) override { return tell("cluster_idles", adopt(cluster)).cast<bool>(); }
   void cluster_ends(Cluster& cluster) override {
     tell("cluster_ends", adopt(cluster));

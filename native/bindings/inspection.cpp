@@ -9,17 +9,12 @@ namespace {
 Array<s64> last_writes(Region& region) {
   const u64 lines = (region.size + kLineBytes - 1) / kLineBytes;
   std::vector<std::array<s64, 3>> writes(lines * kLineBytes, {-1, -1, -1});
-  auto enter = [&](u64 start, u128 bytes, const Access& access) {
-    for (; access.write && bytes; bytes &= bytes - 1)
-      writes[start + first_byte(bytes)] = {access.site, access.epoch.agent, first_lane(access.epoch.lanes)};
-  };
-  for (u64 index = 0; index < lines; ++index) {
-    Line& line = region.line(index);
-    for (const Visit& visit : line) enter(index * kLineBytes, visit.bytes, visit.access);
-    for (u32 cell = 0; line.is_wide() && cell < kCellsPerLine; ++cell)
-      if (History* history = line.cells()[cell])
-        for (const Access& access : *history) enter(index * kLineBytes + cell * kCellBytes, access.detail, access);
-  }
+  for (u64 index = 0; index < lines; ++index)
+    region.line(index).for_each_access([&](u128 bytes, const Access& access) {
+      for (; access.write && bytes; bytes &= bytes - 1)
+        writes[index * kLineBytes + first_byte(bytes)] = {access.site, access.epoch.agent,
+                                                          first_lane(access.epoch.lanes)};
+    });
   return Array<s64>({py::ssize_t(region.size), py::ssize_t(3)}, reinterpret_cast<const s64*>(writes.data()));
 }
 

@@ -16,7 +16,7 @@ const OpTable& op_table() {
   static const OpTable table = [] {
     OpTable ops;
     for (auto add : {add_scalar_ops, add_control_ops, add_barrier_ops, add_warpgroup_op, add_memory_ops,
-                     add_async_copy_ops, add_grid_dependency_ops, add_matrix_ops})
+                     add_async_copy_ops, add_grid_dependency_ops, add_load_run_op, add_matrix_ops})
       add(ops);
     return ops;
   }();
@@ -28,7 +28,7 @@ void add_op(const Code& code, Details& details, const py::tuple& spec) {
   Op& op = details.ops.emplace_back();
   if (!(op.run = op_table().find(spec[0].cast<std::string>()))) throw py::key_error(spec[0].cast<std::string>());
   size_t results = 0, sources = 0;
-  for (py::handle result : spec[1]) op.results.at(results++) = code.checked(result.cast<Operand>());
+  for (py::handle result : spec[1]) op.results.at(results++) = code.checked_register(result.cast<Operand>());
   for (py::handle source : spec[2]) op.sources.at(sources++) = code.checked(source.cast<Operand>());
   if (py::isinstance<py::int_>(spec[3])) op.options = spec[3].cast<u64>();
   else op.options = reinterpret_cast<u64>(details.data.emplace_back(spec[3].cast<std::shared_ptr<OpData>>()).get());
@@ -49,7 +49,7 @@ void define(Code& code, u32 index, u32 site, const py::list& ops, size_t main, O
   details.meeting = meeting;
   details.members = code.checked(members);
   details.opcode = std::hash<std::string>()(opcode);
-  code.define(index, site, guard == kNone ? guard : code.checked(guard), negated, target, std::move(details));
+  code.define(index, site, guard == kNone ? guard : code.checked_register(guard), negated, target, std::move(details));
 }
 
 std::shared_ptr<MemorySite> make_site(Space space, u32 size, u32 count) {
@@ -89,14 +89,6 @@ void bind_op_enums(py::module_& m) {
       .value("WARP_UNORDERED", Meeting::kWarpUnordered)
       .value("MEMBERS", Meeting::kMembers)
       .finalize();
-  py::native_enum<Special>(m, "Special", "enum.IntEnum")
-      .value("THREAD", Special::kThread)
-      .value("WARP", Special::kWarp)
-      .value("CTA", Special::kCta)
-      .value("LAUNCH", Special::kLaunch)
-      .value("FRAME", Special::kFrame)
-      .value("CLOCK", Special::kClock)
-      .finalize();
   py::native_enum<CtaValue>(m, "CtaValue", "enum.IntEnum")
       .value("INDEX", kCtaIndex)
       .value("CLUSTER_INDEX", kClusterIndex)
@@ -130,14 +122,19 @@ void bind_code(py::module_& m) {
   py::class_<Code>(m, "Code")
       .def(py::init<u32, std::vector<u32>, const std::vector<u32>&, u32, u32, u64, bool>())
       .def("add_constant",
-           [](Code& code, const Array<u32>& values) {
-             std::vector<Row> rows(values.size() / kLanes);
+           [](Code& code, std::string_view values) {
+             std::vector<Row> rows(values.size() / sizeof(Row));
              std::memcpy(rows.data(), values.data(), rows.size() * sizeof(Row));
              return code.add_constant(rows);
            })
       .def("define", &define);
   py::class_<OpData, std::shared_ptr<OpData>>(m, "OpData");
   py::class_<JumpTable, OpData, std::shared_ptr<JumpTable>>(m, "JumpTable").def(py::init<std::vector<u32>>());
+  py::class_<ColumnLoad, OpData, std::shared_ptr<ColumnLoad>>(m, "ColumnLoad")
+      .def(py::init([](const Code& code, u32 kin, const std::vector<Operand>& results) {
+        for (Operand each : results) code.checked_register(each);
+        return std::make_shared<ColumnLoad>(kin, results);
+      }));
   using Passings = const std::vector<std::array<u64, 3>>&;
   py::class_<Call, OpData, std::shared_ptr<Call>>(m, "Call").def(
       py::init([](u32 index, Code& callee, Passings arguments, Passings results) {
@@ -159,7 +156,7 @@ void bind_code(py::module_& m) {
       .def_readwrite("polls", &MemorySite::polls)
       .def_property("values", nullptr, [](MemorySite& site, const std::vector<Operand>& rows) { site.values = rows; })
       .def_property("results", nullptr, [](MemorySite& site, const std::vector<Operand>& rows) { site.results = rows; })
-      .def_readwrite("compare", &MemorySite::compare)
+      .def_property("compare", nullptr, [](MemorySite& site, Operand row) { site.compare = std::vector{row}; })
       .def_readwrite("update", &MemorySite::update)
       .def_readwrite("source", &MemorySite::source);
 }

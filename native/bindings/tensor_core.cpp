@@ -23,7 +23,8 @@ void read_array(const py::array& array, Element element, int line_axis, Tiles& t
 using BlockScales = std::tuple<py::array, py::array, Element>;  // of A and of B, and their type
 
 py::array fused_sums(const Summation& summation, const py::array& a, Element a_type, const py::array& b, Element b_type,
-                     const std::optional<py::array>& c, Element d_type, const std::optional<BlockScales>& scales) {
+                     const std::optional<py::array>& c, Element d_type, const std::optional<BlockScales>& scales,
+                     const std::optional<py::array>& into) {
   check_shapes(a, b, c ? &*c : nullptr);
   Workspace& work = Workspace::of_this_thread();
   read_array(a, a_type, 1, work.a);
@@ -39,8 +40,13 @@ py::array fused_sums(const Summation& summation, const py::array& a, Element a_t
   } else {
     add_products(summation, work.a, work.b, work.d);
   }
-  py::array d(bytes_of(d_type) == 2 ? py::dtype::of<u16>() : py::dtype::of<u32>(), {a.shape(0), b.shape(0)});
-  work.d.write(static_cast<u8*>(d.mutable_data()));
+  py::array d =
+      into ? *into
+           : py::array(bytes_of(d_type) == 2 ? py::dtype::of<u16>() : py::dtype::of<u32>(), {a.shape(0), b.shape(0)});
+  check_shapes(a, b, &d);
+  if (d.itemsize() != bytes_of(d_type) || (d.shape(1) > 1 && d.size() && d.strides(1) != d.itemsize()))
+    throw py::value_error("the rows of D are not its elements end to end");
+  work.d.write(static_cast<u8*>(d.mutable_data()), d.strides(0));
   return d;
 }
 
@@ -71,7 +77,7 @@ Fragment make_fragment(const Code& code, std::shared_ptr<Layout> layout, const s
 // As (width, lines), which is how Python shapes a wgmma's operands.
 py::array array_of(const Tiles& tiles) {
   py::array array(py::dtype("u" + std::to_string(bytes_of(tiles.element))), {tiles.lines, tiles.width});
-  tiles.write(static_cast<u8*>(array.mutable_data()));
+  tiles.write(static_cast<u8*>(array.mutable_data()), array.strides(0));
   return array.attr("T");
 }
 
@@ -125,7 +131,7 @@ void bind_tensor_core(py::module_& m) {
   py::class_<Wgmma, std::shared_ptr<Wgmma>>(m, "Wgmma")
       .def(py::init<Summation, Fragment, Fragment, Operand, Operand, Operand>());
   py::class_<SharedMatrix>(m, "SharedMatrix")
-      .def(py::init<std::shared_ptr<Layout>, std::vector<std::vector<s64>>>(), py::arg().none(false), py::arg());
+      .def(py::init<std::shared_ptr<Layout>, std::vector<Spread>>(), py::arg().none(false), py::arg());
   py::class_<Warpgroup>(m, "Warpgroup")
       .def(py::init<std::array<Warp*, Warpgroup::kWarps>>())
       .def("fence", &Warpgroup::fence)

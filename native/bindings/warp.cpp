@@ -63,7 +63,7 @@ MemorySite& with_addresses(Warp& warp, MemorySite& site, const Array<u64>& addre
   return site;
 }
 
-py::tuple load(Warp& warp, MemorySite& site, const Array<u64>& addresses, Mask mask) {
+py::tuple load_lanes(Warp& warp, MemorySite& site, const Array<u64>& addresses, Mask mask) {
   Array<u8> bytes(kLanes * site.bytes);
   std::memset(bytes.mutable_data(), kPoison, bytes.size());
   const auto garbage =
@@ -71,7 +71,7 @@ py::tuple load(Warp& warp, MemorySite& site, const Array<u64>& addresses, Mask m
   return py::make_tuple(bytes, std::const_pointer_cast<Origin>(garbage));
 }
 
-void store(Warp& warp, MemorySite& site, const Array<u64>& addresses, Mask mask, const py::buffer& values) {
+void store_lanes(Warp& warp, MemorySite& site, const Array<u64>& addresses, Mask mask, const py::buffer& values) {
   const py::buffer_info bytes = values.request();
   if (bytes.size * bytes.itemsize != kLanes * site.bytes || bytes.ndim != 1 || bytes.strides[0] != bytes.itemsize)
     throw py::value_error("expected each lane's bytes in turn");
@@ -89,7 +89,7 @@ void record(Warp& warp, Region& region, Mask mask, bool write, bool strong, cons
                       false,
                       false};
   const Clock clock = warp.threads.release(mask);
-  if (mask) warp.grid.detector.record_runs(region, access, {clock}, offsets.data(), offsets.size(), width);
+  if (mask) warp.grid.detector.record_runs(region, access, {&clock, 1}, 0, as_vector(offsets), width);
   warp.grid.tell_conflicts(warp);
 }
 
@@ -177,8 +177,8 @@ void bind_warp(py::module_& m) {
       .def("taint_poisoned_results",
            [](Warp& warp, std::shared_ptr<Origin> origin) { taint_poisoned_results(warp, origin); })
       // Memory
-      .def("load", &load)
-      .def("store", &store)
+      .def("load", &load_lanes)
+      .def("store", &store_lanes)
       .def("record", &record)
       .def("use_stored_garbage",
            [](Warp& warp, Region& region, u64 offset, Mask lanes) {
@@ -186,6 +186,14 @@ void bind_warp(py::module_& m) {
              if (origin != region.origins.end() && !region.is_any_written(offset, 1))
                warp.grid.host.garbage_used(warp, lanes, *origin->second, false);
            })
+      .def(
+          "open_load_run",
+          [](Warp& warp, u32 kin, const py::array_t<u32, py::array::c_style>& memory, u32 lane, u32 first, u32 end) {
+            if (u64(memory.size()) < (u64(lane) + kLanes) * kTensorColumns)
+              throw py::value_error("the memory has no such lanes");
+            warp.grid.load_run.open(warp, kin, memory.data() + lane * kTensorColumns, lane, first, end);
+          },
+          py::arg(), py::arg().noconvert(), py::arg(), py::arg(), py::arg())
       .def("copies_issued", [](const Warp& warp) { return warp.copies.issued(); })
       .def("land_copies", [](Warp& warp, Mask mask, Time up_to) { warp.copies.land(mask, up_to); })
       // Control

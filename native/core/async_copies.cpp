@@ -51,7 +51,7 @@ void copy(Registers& registers, const Op& op, Mask mask) {
   targets.tell_faults();
 }
 
-void commit(Registers& registers, const Op&, Mask mask) { warp_of(registers).copies.commit(mask); }
+void commit_group(Registers& registers, const Op&, Mask mask) { warp_of(registers).copies.commit(mask); }
 
 // Its options are the number of groups that may stay pending.
 void wait(Registers& registers, const Op& op, Mask mask) {
@@ -106,7 +106,7 @@ void AsyncCopies::land(Mask mask, Time up_to) {
 
 void add_async_copy_ops(OpTable& table) {
   table.add("async_copy", copy);
-  table.add("commit_copies", commit);
+  table.add("commit_copies", commit_group);
   table.add("wait_for_copies", wait);
 }
 

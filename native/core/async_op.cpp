@@ -14,26 +14,27 @@ AsyncOp::AsyncOp(Warp& first, u32 warps, Mask lanes, Epoch place, bool async_pro
   first.cta.is_watched = true;
 }
 
-void AsyncOp::follow(const Clock& earlier) {
-  for (Clock& clock : issue_clocks_) clock = clock.join(earlier);
+void AsyncOp::follow(const AsyncOp& earlier) {
+  const Clock done = earlier.clock();
+  for (Clock& clock : issue_clocks_) clock = clock.join(done);
 }
 
-s64 AsyncOp::record(Region& region, bool write, bool atomic, const std::vector<Clock>& clocks, const s64* offsets,
-                    size_t count, u64 width) const {
+s64 AsyncOp::record(Region& region, s64 start, const Spread& spread, bool write, bool atomic, Clocks clocks) const {
   const Access access{epoch(!write), first_.instruction().site,  0,     write, async_proxy_,
                       true,          u32(atomic ? kGpu : kWeak), false, false};
-  const s64 unwritten = first_.grid.detector.record_runs(region, access, clocks, offsets, count, width);
+  const s64 unwritten = first_.grid.detector.record_runs(region, access, clocks, start, spread.offsets, spread.width);
   first_.grid.tell_conflicts(first_);
   return unwritten;
 }
 
-s64 AsyncOp::read(Region& region, const s64* offsets, size_t count, u64 width, int by_warp) const {
-  if (by_warp == kAllWarps) return record(region, false, false, issue_clocks_, offsets, count, width);
-  return record(region, false, false, {issue_clocks_.at(by_warp)}, offsets, count, width);
+s64 AsyncOp::read(Region& region, s64 start, const Spread& spread, int by_warp) const {
+  const bool by_all = by_warp == kAllWarps;
+  const Clocks clocks{&issue_clocks_.at(by_all ? 0 : by_warp), by_all ? issue_clocks_.size() : 1};
+  return record(region, start, spread, false, false, clocks);
 }
 
-void AsyncOp::write(Region& region, const s64* offsets, size_t count, u64 width, bool atomic) const {
-  record(region, true, atomic, issue_clocks_, offsets, count, width);
+void AsyncOp::write(Region& region, s64 start, const Spread& spread, bool atomic) const {
+  record(region, start, spread, true, atomic, {issue_clocks_.data(), issue_clocks_.size()});
 }
 
 s64 AsyncOp::carry_unwritten(const Region& source, s64 source_start, const Spread& from, Region& target, s64 start,
@@ -61,6 +62,19 @@ Clock AsyncOp::clock(bool reads_only) const {
   Clock started = issue_clocks_.front();
   for (size_t i = 1; i < issue_clocks_.size(); ++i) started = started.join(issue_clocks_[i]);
   return started.with(epoch(reads_only));
+}
+
+Clock AsyncOp::after_all(Clock known, const std::vector<const AsyncOp*>& ops) {
+  // From the latest, whose clock mostly covers the others. Those of one agent go in as one epoch.
+  Epoch done;
+  for (auto op = ops.rbegin(); op != ops.rend(); ++op) {
+    for (const Clock& clock : (*op)->issue_clocks_) known = known.join(clock);
+    Epoch own = (*op)->epoch();
+    if (own.agent == done.agent) own.lanes |= done.lanes;
+    else if (done.lanes) known = known.with(done);
+    done = own;
+  }
+  return done.lanes ? known.with(done) : known;
 }
 
 }  // namespace shmoo

@@ -12,12 +12,12 @@ class AsyncOp {
 
   // Issued by these lanes of so many warps in a row. `place` is a lane of an agent.
   AsyncOp(Warp& first, u32 warps, Mask lanes, Epoch place, bool async_proxy);
-  // It starts once all that the clock knows of is done.
-  void follow(const Clock& earlier);
+  // It starts once the other is done.
+  void follow(const AsyncOp& earlier);
 
-  // Check and enter `width` bytes at each offset. A read gives the first unwritten offset, or -1.
-  s64 read(Region& region, const s64* offsets, size_t count, u64 width, int by_warp = kAllWarps) const;
-  void write(Region& region, const s64* offsets, size_t count, u64 width, bool atomic) const;
+  // Check and enter an access. A read gives the first unwritten offset, or -1.
+  s64 read(Region& region, s64 start, const Spread& spread, int by_warp = kAllWarps) const;
+  void write(Region& region, s64 start, const Spread& spread, bool atomic) const;
 
   // After its write: the chunks that nothing had written at their source stay unwritten.
   // Gives the offset of the first of them that no earlier copy had brought there, or -1.
@@ -28,10 +28,11 @@ class AsyncOp {
   Epoch epoch(bool reads_only = false) const { return {place_.agent, place_.lanes, Time(reads_only ? 1 : 2)}; }
   // What its completion makes known.
   Clock clock(bool reads_only = false) const;
+  // What the completion of all of them adds to a clock.
+  static Clock after_all(Clock known, const std::vector<const AsyncOp*>& ops);
 
  private:
-  s64 record(Region& region, bool write, bool atomic, const std::vector<Clock>& clocks, const s64* offsets,
-             size_t count, u64 width) const;
+  s64 record(Region& region, s64 start, const Spread& spread, bool write, bool atomic, Clocks clocks) const;
 
   Warp& first_;
   const Epoch place_;

@@ -34,12 +34,19 @@ Operand Code::checked(Operand operand) const {
   return operand;
 }
 
+Operand Code::checked_register(Operand operand) const {
+  if (operand & kConstant) throw std::invalid_argument("a constant is used as a register");
+  return checked(operand);
+}
+
 void Code::define(u32 index, u32 site, Operand guard, bool negated, u32 target, Details details) {
   if (target != kNone && target >= instructions.size()) throw std::out_of_range("a branch leaves its function");
   Instruction& instruction = instructions.at(index);
   for (auto& data : details.data) data->belongs_to(site);
   instruction.op = details.ops.size() == 1 ? details.ops.front() : Op{run_all_ops};
   if (details.meeting != Meeting::kNobody) instruction.op = Op{gather};
+  if (details.meeting == Meeting::kWarpUnordered && details.ops.size() == 1)
+    instruction.op = Op{gather_for_op, {}, {}, reinterpret_cast<u64>(details.ops.data())};
   instruction.guard = guard;
   instruction.guard_flip = ones_if(negated);
   instruction.target = target;

@@ -72,6 +72,7 @@ struct Code {
   Operand add_constant(const std::vector<Row>& rows);
   // No op can leave the rows of its frame, or the constants, from an operand that has passed this.
   Operand checked(Operand operand) const;
+  Operand checked_register(Operand operand) const;
   void define(u32 index, u32 site, Operand guard, bool negated, u32 target, Details details);
 
   const u32 number;

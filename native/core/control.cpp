@@ -10,6 +10,9 @@ constexpr u64 kFrameAlignment = 128;
 constexpr u32 kMostFrames = 1024;
 constexpr u64 kNanosecondsPerRead = 4, kCyclesPerNanosecond = 2;
 
+// Where a special register gets its value.
+enum class Special { kThread, kWarp, kCta, kLaunch, kFrame, kClock };
+
 void jump(Warp& warp, Mask mask, u32 target) {
   if (!warp.polls.empty() && target < warp.pc) loop_back(warp, mask, target);
   else warp.move(mask, warp.frame, target);
@@ -66,35 +69,40 @@ void call_out(Registers& registers, const Op&, Mask mask) {
 }
 
 // Nanoseconds pass slowly, until nothing can run but threads that watch the clock.
-u64 read_clock(Warp& warp, u32 form) {
+__attribute__((noinline)) u64 read_clock(Warp& warp, u32 form) {
   warp.polls.push_back({warp.instruction().site, warp.active});
   const u64 now = warp.grid.now += kNanosecondsPerRead;
   const bool in_cycles = form & 1, upper_half = form & 2;
   return now * (in_cycles ? kCyclesPerNanosecond : 1) >> (upper_half ? 32 : 0);
 }
 
-u64 special_value(Warp& warp, Special source, u32 index) {
-  switch (source) {
-    case Special::kWarp: return warp.index;
-    case Special::kCta: return warp.cta.values.at(index);
-    case Special::kLaunch: return warp.grid.values.at(index);
-    case Special::kFrame: return warp.frame->base;
-    default: return read_clock(warp, index);
-  }
+template <Special kSource>
+SHMOO_INLINE u64 special_value(Warp& warp, u32 index) {
+  if (kSource == Special::kWarp) return warp.index;
+  if (kSource == Special::kCta) return warp.cta.values.at(index);
+  if (kSource == Special::kLaunch) return warp.grid.values.at(index);
+  return kSource == Special::kFrame ? warp.frame->base : read_clock(warp, index);
 }
 
-// The first source is a constant to add.
-template <int kRows>
+// The options are an index, and the first source is a constant to add.
+template <Special kSource, int kRows>
 void read_special(Registers& registers, const Op& op, Mask mask) {
   Warp& warp = warp_of(registers);
-  const auto source = Special(op.options & 0xFF);
-  const u32 index = op.options >> 8;
-  const u64 value =
-      source == Special::kThread ? 0 : special_value(warp, source, index) + get<u64>(warp[op.sources[0]], 0);
-  Row* result = warp[op.results[0]];
-  if (source == Special::kThread) assign(result[0], warp.grid.thread_indices[warp.index][index % 3], mask);
-  else assign(result[0], splat(u32(value)), mask);
+  Row* const result = warp.own(op.results[0]);
+  u64 value = 0;
+  if constexpr (kSource == Special::kThread) {
+    assign(result[0], warp.grid.thread_indices[warp.index][op.options % 3], mask);
+  } else {
+    value = special_value<kSource>(warp, op.options) + get<u64>(warp[op.sources[0]], 0);
+    assign(result[0], splat(u32(value)), mask);
+  }
   if (kRows == 2) assign(result[1], splat(value >> 32), mask);
+}
+
+template <Special kSource>
+void add_special(OpTable& table, const std::string& name) {
+  table.add(name + ".b32", widest<read_special<kSource, 1>>());
+  table.add(name + ".b64", read_special<kSource, 2>);
 }
 
 }  // namespace
@@ -131,8 +139,12 @@ void add_control_ops(OpTable& table) {
   table.add("return", return_from_call);
   table.add("exit", exit_lanes);
   table.add("call_out", call_out);
-  table.add("special.b32", widest<read_special<1>>());
-  table.add("special.b64", widest<read_special<2>>());
+  add_special<Special::kThread>(table, "special.thread");
+  add_special<Special::kWarp>(table, "special.warp");
+  add_special<Special::kCta>(table, "special.cta");
+  add_special<Special::kLaunch>(table, "special.launch");
+  add_special<Special::kFrame>(table, "special.frame");
+  add_special<Special::kClock>(table, "special.clock");
 }
 
 }  // namespace shmoo

@@ -31,9 +31,6 @@ struct JumpTable : OpData {
   const std::vector<u32> targets;
 };
 
-// Where the op `special` gets its value. Its options are this, and above 8 bits an index.
-enum class Special { kThread, kWarp, kCta, kLaunch, kFrame, kClock };
-
 void call(Warp& warp, const Call& call, Mask mask);
 void grow_stack(Warp& warp, Mask mask, const Frame& frame);
 

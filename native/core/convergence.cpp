@@ -97,6 +97,12 @@ void gather(Registers& registers, const Op&, Mask mask) {
   mask == warp.live ? run_together(warp, mask) : meet(warp, mask, kAllLanes);
 }
 
+void gather_for_op(Registers& registers, const Op& op, Mask mask) {
+  Warp& warp = warp_of(registers);
+  const Op& own = data_of<const Op>(op);
+  mask == warp.live ? own.run(registers, own, mask) : meet(warp, mask, kAllLanes);
+}
+
 void check_skipped(Warp& warp, const Path& running) {
   for (const Path& path : warp.paths)
     if (is_aligned_meeting(path) && path.frame == running.frame &&

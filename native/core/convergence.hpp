@@ -9,6 +9,8 @@ class OpTable;
 
 // The op of an instruction with a meeting: it runs the instruction's own ops once everyone is there.
 void gather(Registers& registers, const Op& op, Mask mask);
+// The same for a whole warp, where the meeting orders nothing and the options point to the only op.
+void gather_for_op(Registers& registers, const Op& op, Mask mask);
 void run_together(Warp& warp, Mask mask);
 
 // Tell of lanes that went round an aligned instruction at which others wait. Leaving early is fine.

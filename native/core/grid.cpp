@@ -9,7 +9,7 @@ namespace {
 
 constexpr u64 kRoundsPerSpell = 32;  // how long running warps can put off what would otherwise wait for a stall
 
-u64 product(const Dim3& shape) { return u64(shape[0]) * shape[1] * shape[2]; }
+u64 volume(const Dim3& shape) { return u64(shape[0]) * shape[1] * shape[2]; }
 
 Dim3 unflatten(u64 index, const Dim3& shape) {
   if (index < shape[0]) return {u32(index), 0, 0};
@@ -25,7 +25,7 @@ Cta::Cta(Cluster& cluster, u32 rank)
       shared(grid.shape.shared_bytes, u64(rank) << kRankShift, Space::kShared) {
   if (!grid.shape.uses_reserved_shared) shared.first_valid = grid.shape.reserved_shared_bytes;
   std::memset(shared.data, kPoison, shared.first_valid);
-  const u32 count = product(grid.shape.block);
+  const u32 count = volume(grid.shape.block);
   for (u32 first = 0; first < count; first += kLanes) {
     warps.push_back(
         std::make_unique<Warp>(*this, first / kLanes, kAllLanes >> (kLanes - std::min<u32>(kLanes, count - first))));
@@ -73,7 +73,7 @@ void Cta::lanes_exited(Warp& warp, Mask mask) {
 }
 
 Cluster::Cluster(Grid& grid) : grid(grid) {
-  for (u32 rank = 0; rank < product(grid.shape.cluster); ++rank) ctas.push_back(std::make_unique<Cta>(*this, rank));
+  for (u32 rank = 0; rank < volume(grid.shape.cluster); ++rank) ctas.push_back(std::make_unique<Cta>(*this, rank));
 }
 
 void Cluster::start(u64 cluster_number) {
@@ -90,8 +90,8 @@ Grid::Grid(Host& host, Detector& detector, Code& kernel, const Shape& shape, Reg
       shape(shape),
       parameters(parameters),
       values(std::move(values)),
-      cluster_count(product(shape.clusters)) {
-  const u64 threads = product(shape.block), ctas = product(shape.cluster);
+      cluster_count(volume(shape.clusters)) {
+  const u64 threads = volume(shape.block), ctas = volume(shape.cluster);
   if (!threads || threads > kLanes * kLanes || !ctas || ctas > kLanes || !shape.sm_count ||
       shape.shared_bytes < shape.reserved_shared_bytes || shape.shared_bytes >> kRankShift)
     throw std::invalid_argument("no GPU can launch this shape");
@@ -131,6 +131,7 @@ bool Grid::give_turn(Warp& warp, int length) {
   turn = &warp;
   const u64 before = changes;
   const bool moved = warp.take_turn(length);
+  load_run.close();
   if (stalled_at && changes != *stalled_at) host.stall_ended(warp, before == *std::exchange(stalled_at, std::nullopt));
   turn = nullptr;
   return moved;

@@ -5,6 +5,7 @@
 #include <set>
 
 #include "core/barrier.hpp"
+#include "core/load_run.hpp"
 #include "core/warp.hpp"
 
 namespace shmoo {
@@ -90,6 +91,7 @@ class Grid {
   std::shared_ptr<Shuffle> shuffle;  // none under the usual schedule
   const u64 cluster_count;
   Warp* turn = nullptr;  // the warp whose turn it is
+  LoadRun load_run;      // of that warp
   u64 instructions = 0;
   u64 changes = 0;                   // grows whenever something happens that a polling thread could notice
   u64 now = 0;                       // nanoseconds

@@ -13,7 +13,7 @@ Outlook* outlook_of(const Warp& warp) {
   return outlook && outlook->wait_mark().lanes ? outlook : nullptr;
 }
 
-void wait(Registers& registers, const Op&, Mask mask) {
+void wait_for_grids(Registers& registers, const Op&, Mask mask) {
   Warp& warp = warp_of(registers);
   if (Outlook* outlook = outlook_of(warp)) warp.threads.acquire(mask, outlook->wait(warp.cta.number));
 }
@@ -27,7 +27,7 @@ void trigger(Registers& registers, const Op&, Mask mask) {
 }  // namespace
 
 void add_grid_dependency_ops(OpTable& table) {
-  table.add("wait_for_grids", wait);
+  table.add("wait_for_grids", wait_for_grids);
   table.add("launch_dependents", trigger);
 }
 

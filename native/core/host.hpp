@@ -12,6 +12,7 @@ struct Cluster;
 struct Path;
 struct Mark;
 struct MemorySite;
+struct LoadRun;
 
 enum class AddressFault { kMisaligned, kStray, kOverrun };
 enum class BarrierFault { kNoSuchBarrier, kPartOfAWarp, kOtherCount, kOtherForm };
@@ -27,6 +28,7 @@ class Host {
   virtual bool is_ready(Warp& warp, u64 wait) = 0;
   virtual void resume(Warp& warp, u64 wait) = 0;
   virtual void settle(Warp& warp, u32 hold) = 0;
+  virtual void columns_loaded(Warp& warp, const LoadRun& run) = 0;
 
   // Only for a cluster that Python has seen.
   virtual void lanes_exited(Warp& warp, Mask mask) = 0;

@@ -296,16 +296,14 @@ void load(Registers& registers, const Op& op, Mask mask) {
   });
 }
 
-// Every lane reads the same kernel parameter, which the decoder has found to be in bounds.
-template <class Part>
+// Every lane reads the same kernel parameter, at the offset that the options give.
+template <class T>
 void load_parameter(Registers& registers, const Op& op, Mask mask) {
-  Warp& warp = warp_of(registers);
-  const MemorySite& site = data_of<MemorySite>(op);
-  const Region& parameters = warp.grid.parameters;
-  if (!parameters.holds(site.offset, site.bytes)) throw std::out_of_range("a parameter is outside the parameters");
-  for_each_part<Part>(warp, site, site.results, [&](Row& result, u32 offset) {
-    assign(result, splat(read<Part>(parameters.data + site.offset + offset)), mask);
-  });
+  const Region& parameters = warp_of(registers).grid.parameters;
+  Row* const result = registers.own(op.results[0]);
+  if (!parameters.holds(op.options, sizeof(T))) throw std::out_of_range("a parameter is outside the parameters");
+  const T value = read<T>(parameters.data + op.options);
+  for (int row = 0; row < kRowsOf<T>; ++row) assign(result[row], splat(u64(value) >> 32 * row), mask);
 }
 
 template <class Part, bool kIsShared>
@@ -351,7 +349,7 @@ SHMOO_COLD void update_lane_by_lane(Warp& warp, const MemorySite& site, Mask mas
   const auto garbage = site.update.operation == Operation::kExch ? nullptr : first_garbage(warp, site, spots);
   LaneBytes operands, expected, old;
   pack(warp, site, site.values, mask, operands);
-  if (compares) pack(warp, site, std::vector{site.compare}, mask, expected);
+  if (compares) pack(warp, site, site.compare, mask, expected);
   std::memset(old, kPoison, kLanes * size);
   threads.detector.begin_instruction();
   for_each_lane(spots.good, [&](int lane) {
@@ -438,6 +436,7 @@ void add_memory_ops(OpTable& table) {
   add_loads<u16>(table, "u16");
   add_loads<s16>(table, "s16");
   add_loads<u32>(table, "u32");
+  table.add("load_parameter.u64", widest<load_parameter<u64>>());
   table.add("store.u8", widest<store<u8, false>>());
   table.add("store.u16", widest<store<u16, false>>());
   table.add("store.u32", widest<store<u32, false>>());

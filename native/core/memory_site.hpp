@@ -59,7 +59,7 @@ struct MemorySite : OpData {
   u64 low = 0, high = ~0ull;  // the shared variable that the address was derived from
   Elements values, results;   // one for each element
   Access read{};
-  Operand compare = 0;
+  Elements compare;  // of a compare-and-swap
   Update update{};
   std::shared_ptr<MemorySite> source;  // of a copy
   Footprint footprint;

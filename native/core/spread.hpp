@@ -15,12 +15,6 @@ struct Spread {
   u64 width;                // of each run: whole chunks, or the start of one
   std::vector<s64> chunks;  // the number of each chunk in turn, or empty if they are in order
 
-  std::vector<s64> from(s64 start) const {
-    std::vector<s64> moved = offsets;
-    for (s64& offset : moved) offset += start;
-    return moved;
-  }
-
   // Calls `visit(number, offset, size)` for each chunk.
   template <class Visit>
   SHMOO_INLINE void for_each_chunk(const Region& region, s64 start, Visit&& visit) const {
@@ -35,6 +29,15 @@ struct Spread {
   // Between the region and a buffer that holds `count` chunks by number.
   template <bool kToRegion>
   void move(Region& region, s64 start, u8* buffer, u64 count) const {
+    if (chunks.empty() && width % kChunk == 0 && offsets.size() * (width / kChunk) <= count) {  // whole runs at a time
+      for (const s64 offset : offsets) {
+        if (!region.holds(start + offset, width)) throw std::out_of_range("a run is outside its region");
+        u8* const own = region.data + start + offset;
+        std::memcpy(kToRegion ? own : buffer, kToRegion ? buffer : own, width);
+        buffer += width;
+      }
+      return;
+    }
     for_each_chunk(region, start, [&](u64 number, u64 offset, u64 size) {
       if (number >= count) throw std::out_of_range("the copy has no such chunk");
       u8 *to = buffer + number * kChunk, *from = region.data + offset;

@@ -121,7 +121,7 @@ int Warp::run(Warp& warp, Path& path, int budget) {
     ++count;
     if (!instruction.op.run) warp.decode();
     const Mask active =
-        instruction.guard == kNone ? mask : mask & (mask_of(*warp[instruction.guard]) ^ instruction.guard_flip);
+        instruction.guard == kNone ? mask : mask & (mask_of(*warp.own(instruction.guard)) ^ instruction.guard_flip);
     if (frame.watched && is_watched(frame, instruction)) run_watched(warp, instruction, mask, active);
     else if (active == mask && instruction.target != kNone && (instruction.target >= pc || warp.polls.empty()))
       pc = instruction.target;

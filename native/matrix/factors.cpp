@@ -49,6 +49,7 @@ SHMOO_INLINE float decode(Element element, u32 code) {
 template <Element kElement>
 void decode_as(Factor& factor, const Tiles& tiles, u32 sign) {
   Strip<u32> largest{}, smallest;  // magnitudes; the second less one, so that zeros do not count
+  Strip<u32> fractions{};
   SHMOO_ACROSS_TILE(j) smallest[j] = ~0u;
   for (size_t index = 0, end = tiles.strips(); index < end; ++index) {
     const u32* __restrict codes = tiles.codes[index].columns;
@@ -59,6 +60,7 @@ void decode_as(Factor& factor, const Tiles& tiles, u32 sign) {
       const u32 magnitude = bit_cast<u32>(value[j]) & ~kSingleSign;
       largest[j] = std::max(u32(largest[j]), magnitude);
       smallest[j] = std::min(u32(smallest[j]), magnitude - 1);
+      fractions[j] |= fraction_bits(value[j]);
       value[j] = zero_unless_finite(value[j]);
     }
     SHMOO_ACROSS_TILE(j) exponent[j] = stored_exponent(value[j], min_exponent(kElement));
@@ -66,6 +68,8 @@ void decode_as(Factor& factor, const Tiles& tiles, u32 sign) {
   }
   const u32 most = *std::max_element(largest.columns, largest.columns + kTileWidth);
   const u32 least = *std::min_element(smallest.columns, smallest.columns + kTileWidth);
+  factor.largest = bit_cast<float>(most);
+  factor.is_whole = !*std::max_element(fractions.columns, fractions.columns + kTileWidth);
   factor.is_finite = most < kSingleInfinity;
   factor.is_moderate = most <= bit_cast<u32>(kModerate) && least >= bit_cast<u32>(1 / kModerate);
 }

@@ -19,6 +19,9 @@ SHMOO_INLINE float zero_unless_finite(float value) {
   return bit_cast<float>(bit_cast<u32>(value) & ones_if_finite(value));
 }
 
+// Not zero unless the value is a whole number. It may not be zero for one of 2^22 or more.
+SHMOO_INLINE u32 fraction_bits(float value) { return bit_cast<u32>(value + 0x1.8p23f - 0x1.8p23f - value) << 1; }
+
 // The exponent as the value's own format stores it: denormals are not normalised.
 SHMOO_INLINE int stored_exponent(float value, int least) {
   const int magnitude = bit_cast<u32>(value) & ~kSingleSign;
@@ -29,7 +32,8 @@ SHMOO_INLINE int stored_exponent(float value, int least) {
 struct Factor {
   std::vector<Strip<float>> values;
   std::vector<Strip<int>> exponents;
-  bool is_finite = true, is_moderate = true;
+  float largest = 0;  // magnitude
+  bool is_finite = true, is_moderate = true, is_whole = true;
 
   const Factor& decode(const Tiles& tiles, bool negates = false);
 };

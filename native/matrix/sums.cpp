@@ -15,6 +15,7 @@ namespace {
 constexpr int kMostKeptBits = 25, kMostKeptBitsOfGroups = 35;
 constexpr int kKeptBitsBeforeHopper = 24;  // whose lowest alignment is one higher, as Khattak and Mikaitis found
 constexpr int kLargestGroup = 32, kMostGroups = 8;
+constexpr int kWholeBits = 22;  // of the numbers that `fraction_bits` is sure of
 constexpr int kLowestAlignmentOfGroups = -139;
 
 // The scale factors of both operands. Each covers `span` products, and a line has `count`.
@@ -29,6 +30,7 @@ struct Block {
   int depth, first, end;
   int tile;
   const Scaling* scaling = nullptr;
+  int top = 0;  // the lines of the sums above this one are done
 
   size_t down_strip(int line, int k) const { return size_t(line / kTileWidth) * depth + k; }
   size_t across_strip(int k) const { return size_t(tile) * depth + k; }
@@ -83,7 +85,8 @@ void add_block(const Block& block, int kept_bits, Strip<u32>* codes, int lines) 
   static_assert(s64(kTerms) << (kMostKeptBits + 2) <= 1ll << 31, "so many aligned products must fit in 32 bits");
   const double last_place = power_of_two(-std::min(kept_bits, Sums::kFraction));
   const int lowest_alignment = Sums::kLowestAlignment + (kept_bits == kKeptBitsBeforeHopper);
-  for (int top = 0; top < lines; top += kTileWidth, codes += kTileWidth) {
+  codes += block.top;
+  for (int top = block.top; top < lines; top += kTileWidth, codes += kTileWidth) {
     const int count = std::min(kTileWidth, lines - top);
     Strip<float> sums[kTileWidth];
     Strip<int> alignments[kTileWidth], down_shifts, across_shifts;
@@ -136,6 +139,45 @@ void add_block(const Block& block, int kept_bits, Strip<u32>* codes, int lines) 
       }
     }
   }
+}
+
+// Four lines of plain sums, which stay in registers.
+SHMOO_INLINE void add_plainly(const float* down, const Strip<float>* across, int depth, Strip<float>* sums) {
+  typedef float Half __attribute__((vector_size(sizeof(Strip<float>) / 2), may_alias));
+  Half* const kept = reinterpret_cast<Half*>(sums);
+  Half totals[8];
+  _Pragma("GCC unroll 8") for (int i = 0; i < 8; ++i) totals[i] = kept[i] + 0.0f;  // no sum is -0
+  for (int k = 0; k < depth; ++k, down += kTileWidth) {
+    const Half* const factors = reinterpret_cast<const Half*>(across + k);
+    _Pragma("GCC unroll 8") for (int i = 0; i < 8; ++i) totals[i] += down[i / 2] * factors[i % 2];
+  }
+  _Pragma("GCC unroll 8") for (int i = 0; i < 8; ++i) kept[i] = totals[i];
+}
+
+// Test data is mostly small whole numbers, of which neither alignment nor rounding takes a bit.
+// Adds all the blocks at once, for as long as the sums are such too, and within `limit`. Returns the first line left.
+template <class Sums>
+int add_whole_numbers(const Block& block, float limit, Strip<u32>* codes, int lines) {
+  for (int top = 0; top < lines; top += kTileWidth, codes += kTileWidth) {
+    const int count = std::min(kTileWidth, lines - top);
+    Strip<float> sums[kTileWidth];
+    std::fill(sums + count, sums + kTileWidth, Strip<float>{});
+    Strip<u32> flaws{};
+    for (int i = 0; i < count; ++i) {
+      SHMOO_ACROSS_TILE(j) {
+        const float sum = sums[i][j] = Sums::widen(codes[i][j]);
+        flaws[j] |= fraction_bits(sum) | ones_if(!(std::fabs(sum) < limit));
+      }
+    }
+    u32 any_flaw = 0;
+    SHMOO_ACROSS_TILE(j) any_flaw |= flaws[j];
+    if (any_flaw) return top;
+    for (int i = 0; i < count; i += 4)
+      add_plainly(&block.down.values[block.down_strip(top, 0)].columns[i], &block.across.values[block.across_strip(0)],
+                  block.depth, sums + i);
+    for (int i = 0; i < count; ++i) SHMOO_ACROSS_TILE(j) codes[i][j] = Sums::narrow(sums[i][j]);
+  }
+  return lines;
 }
 
 // A bit for each of `count` strips, set in the columns that are not zero.
@@ -230,9 +272,13 @@ template <class Sums>
 void add_floats(const Summation& summation, const Tiles& down, const Tiles& across, Block block, Tiles& sums) {
   static const auto by_16 = widest<add_block<Sums, float, 16>>(), by_4 = widest<add_block<Sums, float, 4>>();
   static const auto in_general = widest<add_block<Sums, double, 1>>();
+  static const auto as_whole = widest<add_whole_numbers<Sums>>();
   const bool is_moderate = block.down.is_moderate && block.across.is_moderate;
   Strip<u32>* const codes = &sums.codes[size_t(block.tile) * sums.lines];
-  for (block.first = 0; block.first < block.depth; block.first = block.end) {
+  const float exact_below = power_of_two(std::min({summation.kept_bits + 1, Sums::kFraction + 1, kWholeBits}));
+  const float room = exact_below - block.down.largest * block.across.largest * block.depth;
+  if (block.down.is_whole && block.across.is_whole && room > 0) block.top = as_whole(block, room, codes, sums.lines);
+  for (block.first = 0; block.top < sums.lines && block.first < block.depth; block.first = block.end) {
     block.end = block.first + std::min(summation.block, block.depth - block.first);
     if (!block.down.is_finite || !block.across.is_finite)
       add_non_finite<Sums>(block, down, across, summation.negates ? -1 : 1, codes, sums.lines);

@@ -13,13 +13,13 @@ void with_code_type(Element element, Visit&& visit) {
 }
 
 template <class Code>
-SHMOO_INLINE u32 load(Code code, const u8* from) {
+SHMOO_INLINE u32 load_code(Code code, const u8* from) {
   std::memcpy(&code, from, sizeof code);
   return code;
 }
 
 template <class Code>
-SHMOO_INLINE void store(Code code, u8* to) {
+SHMOO_INLINE void store_code(Code code, u8* to) {
   std::memcpy(to, &code, sizeof code);
 }
 
@@ -51,21 +51,21 @@ void Tiles::read(const Extent& extent, const u8* array, s64 line_step, s64 colum
       const u8* __restrict from = array + line * line_step + first * column_step;
       u32* __restrict strip = codes[index].columns;
       if (columns == kTileWidth && column_step == sizeof type) {
-        SHMOO_ACROSS_TILE(column) strip[column] = load(type, from + column * sizeof type);
+        SHMOO_ACROSS_TILE(column) strip[column] = load_code(type, from + column * sizeof type);
       } else {
         for (int column = 0; column < kTileWidth; ++column)
-          strip[column] = load(type, from + std::min(column, columns - 1) * column_step);
+          strip[column] = load_code(type, from + std::min(column, columns - 1) * column_step);
       }
     });
   });
 }
 
-void Tiles::write(u8* array) const {
+void Tiles::write(u8* array, s64 line_step) const {
   with_code_type(element, [&](auto type) {
     for_each_strip(*this, [&](size_t index, s64 line, s64 first, int columns) {
       decltype(type) strip[kTileWidth];
       SHMOO_ACROSS_TILE(column) strip[column] = codes[index][column];
-      u8* const to = array + (line * width + first) * sizeof type;
+      u8* const to = array + line * line_step + first * sizeof type;
       columns == kTileWidth ? std::memcpy(to, strip, sizeof strip) : std::memcpy(to, strip, columns * sizeof type);
     });
   });
@@ -89,7 +89,7 @@ void Layout::gather(const u8* bytes, size_t size, Tiles& tiles) const {
   tiles.reshape(*this);
   with_code_type(element, [bytes, this, strip = tiles.codes.data()](auto type) mutable {
     for (const Strip<u32>& offsets : offsets_) {
-      for (int column = 0; column < kTileWidth; ++column) (*strip)[column] = load(type, bytes + offsets[column]);
+      for (int column = 0; column < kTileWidth; ++column) (*strip)[column] = load_code(type, bytes + offsets[column]);
       ++strip;
     }
   });
@@ -100,7 +100,7 @@ void Layout::scatter(const Tiles& tiles, u8* bytes, size_t size) const {
   with_code_type(element, [bytes, this, strip = tiles.codes.data()](auto type) mutable {
     for (const Strip<u32>& offsets : offsets_) {
       for (int column = 0; column < kTileWidth; ++column)
-        store(decltype(type)((*strip)[column]), bytes + offsets[column]);
+        store_code(decltype(type)((*strip)[column]), bytes + offsets[column]);
       ++strip;
     }
   });

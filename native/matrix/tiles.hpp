@@ -39,9 +39,9 @@ struct Tiles : Extent {
 
   void reshape(const Extent& extent);
   void zero(const Extent& extent);
-  // From and to an array. The steps are in bytes, and the array that is written has none between its elements.
+  // From and to an array. The steps are in bytes, and a line that is written has no gap between its elements.
   void read(const Extent& extent, const u8* array, s64 line_step, s64 column_step);
-  void write(u8* array) const;
+  void write(u8* array, s64 line_step) const;
 };
 
 // Where each element of a matrix lies among some bytes.

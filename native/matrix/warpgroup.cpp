@@ -5,8 +5,6 @@
 namespace shmoo {
 namespace {
 
-constexpr u64 kChunkBytes = 16;
-
 Registers registers_of(Frame& frame) { return {{frame.rows.get(), frame.code.constants.data()}}; }
 
 bool is_everywhere(const Warp& warp, Operand operand, u64 value) {
@@ -76,10 +74,9 @@ Inspection Warpgroup::inspect(const Wgmma& wgmma) const {
 std::vector<s64> Warpgroup::declare_reads(const AsyncOp& op, const SharedMatrix* a, const SharedMatrix& b) const {
   std::vector<s64> unwritten;
   for (const SharedMatrix* matrix : {a, &b}) {
-    for (size_t i = 0; matrix && i < matrix->chunks.size(); ++i) {
-      const std::vector<s64>& chunks = matrix->chunks[i];
-      const int by_warp = matrix->chunks.size() == 1 ? AsyncOp::kAllWarps : i;
-      const s64 found = op.read(warps_[0]->cta.shared, chunks.data(), chunks.size(), kChunkBytes, by_warp);
+    for (size_t i = 0; matrix && i < matrix->reads.size(); ++i) {
+      const int by_warp = matrix->reads.size() == 1 ? AsyncOp::kAllWarps : i;
+      const s64 found = op.read(warps_[0]->cta.shared, 0, matrix->reads[i], by_warp);
       if (found >= 0) unwritten.push_back(found);
     }
   }

@@ -25,7 +25,7 @@ using Multiply = std::function<void(const Tiles& a, const Tiles& b, Tiles& d)>;
 // An operand in shared memory.
 struct SharedMatrix {
   std::shared_ptr<Layout> layout;
-  std::vector<std::vector<s64>> chunks;  // the addresses that the whole group reads, or those that each warp does
+  std::vector<Spread> reads;  // of the whole group, or of each warp
 };
 
 // A register of a wgmma that has been written since the fence.

@@ -36,12 +36,12 @@ SHMOO_INLINE bool is_in(Options classes, Float a) {
 }
 
 template <class T>
-SHMOO_COLD void add_integers(OpTable& table, const char* name) {
+SHMOO_COLD void add_integer_comparisons(OpTable& table, const char* name) {
   table.lanewise(name, [](Options relation, T a, T b) { return holds(relation, a < b, a == b); });
 }
 
 template <class Half>
-SHMOO_COLD void add_halves(OpTable& table, const char* name) {
+SHMOO_COLD void add_half_comparisons(OpTable& table, const char* name) {
   table.lanewise(name, [](Options options, u32 a, u32 b) {
     return compare_floats(options, half_of<Half>(options, a), half_of<Half>(options, b));
   });
@@ -50,15 +50,20 @@ SHMOO_COLD void add_halves(OpTable& table, const char* name) {
 }  // namespace
 
 void add_compare_ops(OpTable& table) {
-  add_integers<u16>(table, "setp.u16");
-  add_integers<s16>(table, "setp.s16");
-  add_integers<u32>(table, "setp.u32");
-  add_integers<s32>(table, "setp.s32");
+  add_integer_comparisons<u16>(table, "setp.u16");
+  add_integer_comparisons<s16>(table, "setp.s16");
+  // The commonest have an op for each relation, or for its mirror image.
+  table.lanewise("setp.eq.b32", [](u32 a, u32 b) { return a == b; });
+  table.lanewise("setp.ne.b32", [](u32 a, u32 b) { return a != b; });
+  table.lanewise("setp.lt.u32", [](u32 a, u32 b) { return a < b; });
+  table.lanewise("setp.lt.s32", [](s32 a, s32 b) { return a < b; });
+  table.lanewise("setp.ge.u32", [](u32 a, u32 b) { return a >= b; });
+  table.lanewise("setp.ge.s32", [](s32 a, s32 b) { return a >= b; });
   table.lanewise("setp.u64", [](Options relation, Words a, Words b) { return compare_words<u32>(relation, a, b); });
   table.lanewise("setp.s64", [](Options relation, Words a, Words b) { return compare_words<s32>(relation, a, b); });
 
-  add_halves<F16>(table, "setp.f16");
-  add_halves<Bf16>(table, "setp.bf16");
+  add_half_comparisons<F16>(table, "setp.f16");
+  add_half_comparisons<Bf16>(table, "setp.bf16");
   table.lanewise("setp.f32", [](Options relation, float a, float b) { return compare_floats(relation, a, b); });
   table.lanewise("setp.ftz.f32",
                  [](Options relation, float a, float b) { return compare_floats(relation, flushed(a), flushed(b)); });

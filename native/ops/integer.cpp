@@ -71,7 +71,7 @@ SHMOO_INLINE u32 dot_product(Options signs, u32 a, u32 b, u32 total) {
 }
 
 template <class T>
-SHMOO_COLD void add_typed(OpTable& table, const std::string& type) {
+SHMOO_COLD void add_integer_type(OpTable& table, const std::string& type) {
   table.lanewise("min." + type, [](T a, T b) { return a < b ? a : b; });
   table.lanewise("max." + type, [](T a, T b) { return a > b ? a : b; });
   // Division by zero is unspecified, and gives what Hopper gives: all ones.
@@ -127,12 +127,12 @@ void add_integer_ops(OpTable& table) {
   table.lane_by_lane("dp2a.hi",
                      [](Options signs, u32 a, u32 b, u32 c) { return dot_product<2>(signs, a, b >> 16, c); });
 
-  add_typed<u16>(table, "u16");
-  add_typed<s16>(table, "s16");
-  add_typed<u32>(table, "u32");
-  add_typed<s32>(table, "s32");
-  add_typed<u64>(table, "u64");
-  add_typed<s64>(table, "s64");
+  add_integer_type<u16>(table, "u16");
+  add_integer_type<s16>(table, "s16");
+  add_integer_type<u32>(table, "u32");
+  add_integer_type<s32>(table, "s32");
+  add_integer_type<u64>(table, "u64");
+  add_integer_type<s64>(table, "s64");
 }
 
 }  // namespace shmoo

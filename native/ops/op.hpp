@@ -18,6 +18,10 @@ struct Registers {
   SHMOO_INLINE Row* operator[](Operand operand) const {
     return reinterpret_cast<Row*>(reinterpret_cast<char*>(banks[operand & kConstant]) + (operand & ~kConstant));
   }
+  // The same for a register, such as any result. It takes one load less.
+  SHMOO_INLINE Row* own(Operand operand) const {
+    return reinterpret_cast<Row*>(reinterpret_cast<char*>(banks[0]) + operand);
+  }
 };
 
 struct Op;

@@ -5,6 +5,10 @@
 #include <cstring>
 #include <type_traits>
 
+#if defined(__SSE2__)
+#include <emmintrin.h>
+#endif
+
 #define SHMOO_INLINE inline __attribute__((always_inline))
 // Compilers vectorise this loop, but not once they have unrolled it.
 #define SHMOO_EACH_LANE(lane) _Pragma("GCC unroll 4") for (int lane = 0; lane < ::shmoo::kLanes; ++lane)
@@ -69,7 +73,15 @@ SHMOO_INLINE Mask lanes_where(Test&& test) {
 
 SHMOO_INLINE Mask mask_of(const Row& predicate) {
   Mask mask = 0;
+#if defined(__SSE2__)  // Every branch waits for this, and no compiler finds the short way.
+  const __m128i* parts = reinterpret_cast<const __m128i*>(&predicate);
+  for (int half = 0; half < 2; ++half, parts += 4) {
+    const __m128i bytes = _mm_packs_epi16(_mm_packs_epi32(parts[0], parts[1]), _mm_packs_epi32(parts[2], parts[3]));
+    mask |= Mask(_mm_movemask_epi8(bytes)) << half * kLanes / 2;
+  }
+#else
   SHMOO_EACH_LANE(lane) mask |= predicate[lane] & kLaneBits[lane];
+#endif
   return mask;
 }
 

@@ -67,7 +67,7 @@ struct Adapter<Lambda, Result (Lambda::*)(Sources...) const> {
 
   template <class T>
   static SHMOO_INLINE void write(T*, Registers& registers, const Operand* results, Row (*rows)[2], Mask mask) {
-    for (int row = 0; row < kRowsOf<T>; ++row) assign(registers[results[0]][row], rows[0][row], mask);
+    for (int row = 0; row < kRowsOf<T>; ++row) assign(registers.own(results[0])[row], rows[0][row], mask);
   }
   template <class First, class Second>
   static SHMOO_INLINE void write(std::pair<First, Second>*, Registers& registers, const Operand* results,
@@ -99,7 +99,7 @@ struct Adapter<Lambda, Result (Lambda::*)(Sources...) const> {
   static void run_each(Registers& registers, const Op& op, Mask mask) {
     const auto sources = sources_of(registers, op);
     const Options options{op.options};
-    Row* const results[] = {registers[op.results[0]], registers[op.results[1]]};
+    Row* const results[] = {registers.own(op.results[0]), registers.own(op.results[1])};
     for (; mask; mask &= mask - 1) {
       const int lane = first_lane(mask);
       keep(results, lane, call(sources.data(), options, lane, std::index_sequence_for<Sources...>()));

@@ -34,7 +34,7 @@ struct VideoForm {
 // Under .clamp, a negative count shifts everything out.
 u32 shift_count(Options wraps, s64 count) { return count < 0 && !wraps.bits ? 64 : limited(wraps, u32(count)); }
 
-s64 evaluate(VideoForm form, s64 a, s64 b) {
+s64 evaluate_video(VideoForm form, s64 a, s64 b) {
   switch (form.op()) {
     case VideoOperator::kAdd: return a + b;
     case VideoOperator::kSub: return a - b;
@@ -49,7 +49,7 @@ s64 evaluate(VideoForm form, s64 a, s64 b) {
 }
 
 u32 scalar(VideoForm form, u32 a, u32 b, u32 c) {
-  const u32 result = form.fitted(evaluate(form, form.scalar(0, a), form.scalar(1, b)), 32);
+  const u32 result = form.fitted(evaluate_video(form, form.scalar(0, a), form.scalar(1, b)), 32);
   return form.has(VideoForm::kAccumulates) ? result + c : result;
 }
 
@@ -64,7 +64,7 @@ u32 simd(VideoForm form, int parts, u32 a, u32 b, u32 c) {
   for (int part = 0; part < parts; ++part) {
     if (!form.writes(part)) continue;
     const auto operand = [&](int which) { return form.part(which, words, bits, form.selector(which, part)); };
-    const u32 result = form.fitted(evaluate(form, operand(0), operand(1)), bits);
+    const u32 result = form.fitted(evaluate_video(form, operand(0), operand(1)), bits);
     const u32 field = low_ones<u32>(bits) << bits * part;
     c = form.has(VideoForm::kAccumulates) ? c + result : (c & ~field) | (result << bits * part & field);
   }

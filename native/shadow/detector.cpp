@@ -161,7 +161,7 @@ namespace {
 
 class JointPast final : public Past {
  public:
-  JointPast(const Access& access, const std::vector<Clock>& clocks) : access_(access), clocks_(clocks) {}
+  JointPast(const Access& access, Clocks clocks) : access_(access), clocks_(clocks) {}
 
   Mask unknown(const Epoch& epoch, View view) const override {
     Epoch others = epoch;
@@ -187,7 +187,7 @@ class JointPast final : public Past {
   };
 
   const Access& access_;
-  const std::vector<Clock>& clocks_;
+  const Clocks clocks_;
   std::array<Answer, 16> answers_{};
 };
 
@@ -220,8 +220,8 @@ s64 first_unwritten_chunk(const Region& region, u64 offset, u64 width) {
 
 }  // namespace
 
-s64 Detector::record_runs(Region& region, Access access, const std::vector<Clock>& clocks, const s64* offsets,
-                          size_t count, u64 width) {
+s64 Detector::record_runs(Region& region, Access access, Clocks clocks, s64 start, const std::vector<s64>& offsets,
+                          u64 width) {
   begin_instruction();
   access.detail = Visit::kCollective;
   JointPast past(access, clocks);
@@ -238,18 +238,19 @@ s64 Detector::record_runs(Region& region, Access access, const std::vector<Clock
     line.append(access, access.epoch.lanes, pending);
   };
   s64 unwritten = -1;
-  for (size_t i = 0; i < count; ++i) {
-    if (offsets[i] < 0 || !region.holds(offsets[i], width)) throw std::out_of_range("a run is outside its region");
-    if (!i) exact.check_creation(offsets[i]);
+  for (size_t i = 0; i < offsets.size(); ++i) {
+    const s64 offset = u64(start) + offsets[i];
+    if (offset < 0 || !region.holds(offset, width)) throw std::out_of_range("a run is outside its region");
+    if (!i) exact.check_creation(offset);
     bool is_written = true;
-    for_each_line(offsets[i], width, [&](u64 line, u128 bytes) {
+    for_each_line(offset, width, [&](u64 line, u128 bytes) {
       if (access.write) region.written(line) |= bytes;
       is_written &= (region.written(line) & bytes) == bytes;
       if (line != pending_line) flush(), pending = 0;
       pending_line = line;
       pending |= bytes;
     });
-    if (unwritten < 0 && !is_written) unwritten = first_unwritten_chunk(region, offsets[i], width);
+    if (unwritten < 0 && !is_written) unwritten = first_unwritten_chunk(region, offset, width);
   }
   flush();
   return unwritten;

@@ -83,8 +83,7 @@ class Detector {
 
   // An access of many equal runs of bytes, by all its lanes together, that must be ordered for each of the clocks.
   // Returns the offset of the first run that a read finds wholly unwritten, or -1.
-  s64 record_runs(Region& region, Access access, const std::vector<Clock>& clocks, const s64* offsets, size_t count,
-                  u64 width);
+  s64 record_runs(Region& region, Access access, Clocks clocks, s64 start, const std::vector<s64>& offsets, u64 width);
 
   // One access for each site that asynchronous operations, or other CTAs, made and that `clock` has not heard of.
   std::vector<Conflict> unfinished(Region& region, const Clock& clock) const;

@@ -91,9 +91,11 @@ void complete(Footprint& footprint, u32 size) {
     }
     footprint.windows[window] = low;
     fits_windows &= s64(high) - low < kWindowBytes;
-    footprint.lowest = lowest = std::min(lowest, low);
-    footprint.highest = highest = std::max(highest, high);
+    lowest = std::min(lowest, low);
+    highest = std::max(highest, high);
   }
+  footprint.lowest = lowest;
+  footprint.highest = highest;
   u32 all_bits = 0, off_step = 0;
   SHMOO_EACH_LANE(lane) {
     all_bits |= offsets[lane];

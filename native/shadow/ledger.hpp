@@ -4,6 +4,7 @@
 // threads, and neighbouring lines that were used alike share one entry.
 #pragma once
 
+#include <functional>
 #include <map>
 #include <memory>
 #include <vector>

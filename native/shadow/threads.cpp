@@ -41,6 +41,7 @@ const Threads::Knowledge& Threads::group_of(int lane) const {
 
 template <class Change>
 void Threads::change(Mask mask, Change&& apply) {
+  ++lessons_;
   for (size_t i = 0, count = groups_.size(); i < count; ++i) {
     if (!(groups_[i].lanes & mask)) continue;
     if (groups_[i].lanes & ~mask) {

@@ -37,6 +37,8 @@ class Threads {
 
   Epoch now(Mask mask) const { return {agent, mask, time_}; }
   const BarrierFloor& floor() const { return common_.floor(); }
+  // It grows whenever lanes meet, learn anything or hand anything on.
+  u32 version() const { return time_ + lessons_; }
 
   // The lanes that know just what this one does.
   Mask alike(int lane) const { return group_of(lane).lanes; }
@@ -120,6 +122,7 @@ class Threads {
 
   CommonPast& common_;
   Time time_ = 1;
+  u32 lessons_ = 0;
   Groups groups_;  // never empty
   std::array<Groups, kScopes> fenced_;
 };

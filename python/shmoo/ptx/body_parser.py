@@ -3,8 +3,11 @@
 from __future__ import annotations
 
 import re
+from collections import defaultdict
 from functools import lru_cache
-from typing import NamedTuple
+from typing import TypeAlias
+
+import msgspec
 
 from shmoo.ptx.ir import (
     Address,
@@ -23,22 +26,22 @@ from shmoo.ptx.ir import (
 )
 from shmoo.ptx.line_info import LineInfo, Place
 from shmoo.ptx.operand_parser import parse_operands
-from shmoo.ptx.parser import IDENTIFIER, match_at, parse_variables, split_declaration
+from shmoo.ptx.parser import IDENTIFIER, not_modelled, parse_variables, split_declaration
 from shmoo.ptx.scope import Scope
 from shmoo.ptx.types import PtxType
 
-_IN_BODY = re.compile(
-    rf"""\s*(?:
+_TOKEN = re.compile(
+    rf"""(?P<space>\s*+)(?:
         \.loc\s+(?P<place>\d+\s+\d+\s+\d+)
         (?:\s*,\s*function_name\s+(?P<callee>[\w$.]+(?:\s*\+\s*\d+)?)
-           \s*,\s*inlined_at\s+(?P<inlined>\d+\s+\d+\s+\d+))?(?P<loc>)
-      | (?P<brace>[{{}}])
-      | (?P<label>{IDENTIFIER})\s*:(?!:)
+           \s*,\s*inlined_at\s+(?P<inlined>\d+\s+\d+\s+\d+))?
+      | (?P<directive>\.[^;]*+);
+      | (?P<label>(?>{IDENTIFIER}))\s*:(?!:)
       | (?:@\s*(?P<negated>!?)\s*(?P<guard>{IDENTIFIER})\s+)?
-        (?P<opcode>[a-z](?:[\w.]|::)*+)(?P<operands>[^;]*);
-      | (?P<directive>\.[^;]*);
-      | (?P<empty>;)
-      | (?P<end>\Z)
+        (?P<opcode>[a-z](?:[\w.]++|::)*+)(?P<operands>[^;]*+);
+      | (?P<brace>[{{}}])
+      | ;
+      | (?P<stray>\S.*)
     )""",
     re.VERBOSE,
 )
@@ -50,10 +53,10 @@ _NO_DESTINATION = re.compile(
 )
 
 
-class _Line(NamedTuple):
+class _Line(msgspec.Struct, gc=False):
     """An instruction whose names cannot be resolved yet, since a label may still come."""
 
-    guard: str | None
+    guard: str
     negated: bool
     opcode: str
     operands: str
@@ -76,21 +79,26 @@ def _split_opcode(opcode: str) -> tuple[str, tuple[str, ...], bool]:
     return mnemonic, tuple(modifiers), not _NO_DESTINATION.match(opcode)
 
 
+@lru_cache(maxsize=4096)
 def _place(text: str) -> Place:
     file, line, column = map(int, text.split())
     return file, line, column
 
 
+# Operands, and the registers within them.
+_Parsed: TypeAlias = tuple[tuple[Operand, ...], tuple[Register, ...]]
+
+
 class _Resolver:
     def __init__(self) -> None:
         # Most operands occur several times, and parsing them is most of the work.
-        self._known: dict[tuple[Scope, str], tuple[tuple[Operand, ...], tuple[Register, ...]]] = {}
+        self._known: defaultdict[Scope, dict[str, _Parsed]] = defaultdict(dict)
 
     def statement(self, index: int, line: _Line) -> Statement:
         mnemonic, modifiers, may_define = _split_opcode(line.opcode)
         guard, problem = None, ""
         try:
-            guard = self._guard(line)
+            guard = self._guard(line.guard, line.scope) if line.guard else None
             operands, registers = self._operands(line, mnemonic)
         except PtxSyntaxError as error:
             operands, registers, problem = (), (), str(error)
@@ -114,26 +122,23 @@ class _Resolver:
         )
 
     @staticmethod
-    def _guard(line: _Line) -> Register | None:
-        if line.guard is None:
-            return None
-        guard = line.scope.resolve(line.guard)
+    def _guard(name: str, scope: Scope) -> Register:
+        guard = scope.resolve(name)
         if not isinstance(guard, Register) or guard.type.kind != "pred":
-            raise PtxSyntaxError(f"the guard {line.guard} is not a predicate")
+            raise PtxSyntaxError(f"the guard {name} is not a predicate")
         return guard
 
-    def _operands(self, line: _Line, mnemonic: str) -> tuple[tuple[Operand, ...], tuple[Register, ...]]:
-        is_flat = "{" not in line.operands and "(" not in line.operands and line.operands.count("[") < 2
+    def _operands(self, line: _Line, mnemonic: str) -> _Parsed:
+        whole, known = line.operands, self._known[line.scope]
+        is_flat = "{" not in whole and "(" not in whole and whole.count("[") < 2
         operands: tuple[Operand, ...] = ()
         registers: tuple[Register, ...] = ()
-        for text in line.operands.split(",") if is_flat else [line.operands]:
-            key = line.scope, text.strip()
-            if key not in self._known:
+        for text in whole.split(",") if is_flat else [whole]:
+            if not (found := known.get(text := text.strip())):
                 parsed = parse_operands(text, line.scope.resolve, call=mnemonic == "call")
-                self._known[key] = parsed, registers_in(*parsed)
-            parsed, named = self._known[key]
-            operands += parsed
-            registers += named
+                found = known[text] = parsed, registers_in(*parsed)
+            operands += found[0]
+            registers += found[1]
         return operands, registers
 
 
@@ -143,35 +148,38 @@ class _BodyReader:
         self._lines: list[_Line] = []
         self._scopes = [scope]
         self._registers = 0
+        self._declarations: dict[str, list[Variable]] = {}  # every call declares the same few parameters
         self._label = ""
         self._line_info = LineInfo()
 
     def read(self, text: str, line: int) -> list[_Line]:
-        offset = 0
-        while True:
-            match = match_at(_IN_BODY, text, offset, line)
-            group, scope = match.lastgroup, self._scopes[-1]
-            if group == "operands":
-                guard, negated, opcode, operands = match.group("guard", "negated", "opcode", "operands")
-                at = line + text.count("\n", offset, match.start("opcode"))
-                position = self._line_info.take()
-                self._lines.append(_Line(guard, bool(negated), opcode, operands, scope, position, at))
-            line += text.count("\n", offset, match.end())
-            offset = match.end()
-            if group == "loc":
-                inlined_at = _place(match["inlined"]) if match["inlined"] else None
-                self._line_info.move_to(_place(match["place"]), match["callee"] or "", inlined_at)
-            elif group == "label":
-                self._label = match["label"]
-                self._line_info.start_block()
-                scope.names[self._label] = Targets((len(self._lines),))
-            elif group == "brace":
-                self._brace(match["brace"], line)
-            elif group == "directive":
-                self._directive(match["directive"], line)
-            elif group == "end":
-                # Control may run off the end, and a label may stand there.
-                return [*self._lines, _Line(None, False, "ret", "", scope, self._line_info.take(), line)]
+        lines, line_info, scope = self._lines, self._line_info, self._scopes[-1]
+        for match in _TOKEN.finditer(text.rstrip()):
+            space, place, callee, inlined, directive, label, bang, guard, opcode, rest, brace, stray = (
+                match.groups("")
+            )
+            last_line = line + match[0].count("\n")
+            line += space.count("\n")
+            if opcode:
+                line = last_line - rest.count("\n") if guard else line
+                lines.append(_Line(guard, bool(bang), opcode, rest, scope, line_info.take(), line))
+            elif place:
+                line_info.move_to(_place(place), callee, _place(inlined) if inlined else None)
+            elif directive:
+                self._directive(directive, last_line)
+            elif brace:
+                self._brace(brace, line)
+                scope = self._scopes[-1]
+            elif label:
+                self._label = label
+                line_info.start_block()
+                scope.names[label] = Targets((len(lines),))
+            elif stray:
+                raise not_modelled(stray, line)
+            line = last_line
+        # Control may run off the end, and a label may stand there.
+        line += text.count("\n", len(text.rstrip()))
+        return [*lines, _Line("", False, "ret", "", scope, line_info.take(), line)]
 
     def _brace(self, brace: str, line: int) -> None:
         if brace == "{":
@@ -189,7 +197,9 @@ class _BodyReader:
             scope.names.pop(self._label, None)
             scope.branch_tables[self._label] = re.findall(IDENTIFIER, text.removeprefix(".branchtargets"))
         elif not text.startswith((".pragma", ".callprototype", ".calltargets")):
-            for variable in parse_variables(text, line):
+            if text not in self._declarations:
+                self._declarations[text] = parse_variables(text, line)
+            for variable in map(msgspec.structs.replace, self._declarations[text]):
                 scope.names[variable.name] = variable
                 self.variables.append(variable)
 

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections import defaultdict
 from collections.abc import Collection
 from functools import cached_property
 
@@ -9,8 +10,19 @@ from shmoo.ptx.body_parser import parse_body
 from shmoo.ptx.def_use import DefUse
 from shmoo.ptx.flow import Flow
 from shmoo.ptx.fusion import FusedSum, fused_sums
-from shmoo.ptx.ir import Body, Declaration, Module, Name, Register, Statement, Symbol, Variable, leaves
-from shmoo.ptx.lifetimes import Lifetime, short_lifetimes
+from shmoo.ptx.ir import (
+    Body,
+    Declaration,
+    Module,
+    Name,
+    Register,
+    SourcePosition,
+    Statement,
+    Symbol,
+    Variable,
+    leaves,
+)
+from shmoo.ptx.lifetimes import Lifetime, short_lifetimes, written_first
 from shmoo.ptx.provenance import Provenance
 from shmoo.ptx.spills import Spills
 
@@ -21,6 +33,7 @@ class Function:
         self.name = declaration.name
         self.module_name = module.name
         self._module = module
+        self._kin: dict[str, dict[SourcePosition | None, list[int]]] = {}
 
     @cached_property
     def body(self) -> Body:
@@ -51,8 +64,21 @@ class Function:
         return short_lifetimes(self.def_use, self.flow.block_of)
 
     @cached_property
+    def written_first(self) -> list[Register]:
+        return written_first(self.def_use, self.flow.block_of)
+
+    @cached_property
     def spills(self) -> Spills:
         return Spills(self.statements, self.def_use)
+
+    def kin_of(self, statement: Statement) -> list[int]:
+        """The indices of the statements that have its opcode and its place in the source, as unrolling makes them."""
+        if statement.opcode not in self._kin:
+            by_position = self._kin[statement.opcode] = defaultdict(list)
+            for each in self.statements:
+                if each.opcode == statement.opcode and each.position:
+                    by_position[each.position].append(each.index)
+        return self._kin[statement.opcode].get(statement.position, [statement.index])
 
     def source_lines(self, statement: Statement) -> list[tuple[str, int, int]]:
         """Its file, line and column, and those of each place that it was inlined into."""
@@ -90,12 +116,10 @@ class Function:
     @cached_property
     def mentions(self) -> frozenset[Variable | str]:
         """The variables, functions and special registers that it names."""
-        operands = [each for statement in self.statements for each in statement.operands]
-        named = leaves(each for each in operands if not isinstance(each, Register))
+        named = leaves({each for statement in self.statements for each in statement.operands})
         return frozenset(
-            each.variable if isinstance(each, Symbol) else each.text
-            for each in named
-            if isinstance(each, Symbol | Name)
+            [each.variable for each in named if type(each) is Symbol]
+            + [each.text for each in named if type(each) is Name]
         )
 
     @cached_property

@@ -2,9 +2,11 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable
 from dataclasses import dataclass, field
 from typing import NamedTuple, TypeAlias
+
+import msgspec
 
 from shmoo.ptx.types import PtxType
 
@@ -13,8 +15,7 @@ class PtxSyntaxError(Exception):
     """Text that is not PTX as we know it."""
 
 
-@dataclass(eq=False)
-class Variable:
+class Variable(msgspec.Struct, eq=False, gc=False):
     name: str
     space: str  # "global", "const", "shared", "local" or "param"
     type: PtxType
@@ -25,83 +26,76 @@ class Variable:
     initialiser: str | None = None
 
 
-@dataclass(frozen=True, slots=True)
-class Register:
+class _Node(msgspec.Struct, frozen=True, gc=False):
+    """A large kernel has tens of thousands, which are made, hashed and compared without running Python."""
+
+
+class Register(_Node, frozen=True):
     number: int  # within its function
-    type: PtxType = field(compare=False)
+    type: PtxType
 
 
-@dataclass(frozen=True, slots=True)
-class Negated:
+class Negated(_Node, frozen=True):
     """`!p`."""
 
     register: Register
 
 
-@dataclass(frozen=True, slots=True)
-class Displaced:
+class Displaced(_Node, frozen=True):
     """`register+8`, outside an address."""
 
     register: Register
     offset: int
 
 
-@dataclass(frozen=True, slots=True)
-class Selected:
+class Selected(_Node, frozen=True):
     """`register.b31` or `register.h0`: the bytes or half-words that a video instruction takes."""
 
     register: Register
     selector: str
 
 
-@dataclass(frozen=True, slots=True)
-class Symbol:
+class Symbol(_Node, frozen=True):
     """The address of a variable."""
 
     variable: Variable
     offset: int = 0
 
 
-@dataclass(frozen=True, slots=True)
-class Name:
+class Name(_Node, frozen=True):
     """What the function does not declare: a special register, another function, or the sink `_`."""
 
     text: str
     offset: int = 0
 
 
-@dataclass(frozen=True, slots=True)
-class Targets:
+class Targets(_Node, frozen=True):
     """A label or a table of labels, as indices of statements."""
 
     indices: tuple[int, ...]
 
 
-@dataclass(frozen=True, slots=True)
-class Immediate:
+class Immediate(_Node, frozen=True):
     """An integer, or the bits of a float literal of `float_size` bytes."""
 
     value: int
     float_size: int = 0
 
 
-@dataclass(frozen=True, slots=True)
-class Vector:
+class Vector(_Node, frozen=True):
     """`{a, b}`, a vector register, or a call's `(a, b)`."""
 
     items: tuple[Operand, ...]
 
 
-@dataclass(frozen=True, slots=True)
-class Pair:
+class Pair(_Node, frozen=True):
     """`p|q`."""
 
     first: Operand
     second: Operand
 
 
-@dataclass(frozen=True, slots=True)
-class Address:
+class Address(_Node, frozen=True):
     """`[base + offset, extras...]`. An absolute address has no base."""
 
     base: Operand | None
@@ -112,26 +106,29 @@ class Address:
 Operand: TypeAlias = (
     Register | Negated | Displaced | Selected | Symbol | Name | Targets | Immediate | Vector | Pair | Address
 )
+_COMPOUNDS = frozenset({Negated, Displaced, Selected, Vector, Pair, Address})
 SINK = Name("_")
 
 
-def leaves(operands: Iterable[Operand]) -> Iterator[Operand]:
+def leaves(operands: Iterable[Operand]) -> list[Operand]:
     """The registers, symbols, names and constants within operands."""
+    found: list[Operand] = []
     for operand in operands:
-        if isinstance(operand, Register):
-            yield operand
-        elif isinstance(operand, Vector):
-            yield from leaves(operand.items)
+        if type(operand) not in _COMPOUNDS:
+            found.append(operand)
         elif isinstance(operand, Address):
-            yield from leaves(operand.extras if operand.base is None else (operand.base, *operand.extras))
+            found += leaves(operand.extras if operand.base is None else (operand.base, *operand.extras))
+        elif isinstance(operand, Vector):
+            found += leaves(operand.items)
         elif isinstance(operand, Pair):
-            yield from leaves((operand.first, operand.second))
-        else:
-            yield operand.register if isinstance(operand, Negated | Displaced | Selected) else operand
+            found += leaves((operand.first, operand.second))
+        elif isinstance(operand, Negated | Displaced | Selected):
+            found.append(operand.register)
+    return found
 
 
 def registers_in(*operands: Operand) -> tuple[Register, ...]:
-    return tuple([leaf for leaf in leaves(operands) if isinstance(leaf, Register)])
+    return tuple([leaf for leaf in leaves(operands) if type(leaf) is Register])
 
 
 class SourcePosition(NamedTuple):
@@ -152,8 +149,7 @@ class SourcePosition(NamedTuple):
         return chain
 
 
-@dataclass(slots=True)
-class Statement:
+class Statement(msgspec.Struct, gc=False):
     """One instruction."""
 
     index: int

@@ -10,6 +10,9 @@ from collections.abc import Callable
 from shmoo.ptx.ir import Address, Immediate, Name, Negated, Operand, Pair, PtxSyntaxError, Register, Vector
 
 _TOKEN = re.compile(r"[A-Za-z_$%][\w$.]*|\d+\.\d*(?:[eE][-+]?\d+)?|\d+[eE][-+]?\d+|\d\w*|<<|>>|\S")
+# Nearly every operand: a name, a whole number, or the address of a name plus one.
+_WORD, _DECIMAL = r"[A-Za-z_$%][\w$.]+", r"0|-?[1-9][0-9]{0,19}"
+_PLAIN = re.compile(rf"({_WORD})|({_DECIMAL})|\[({_WORD})(?:\+({_DECIMAL}))?\]")
 _NAME_START = re.compile(r"[A-Za-z_$]|%.")
 _HEX_FLOAT = re.compile(r"0[fF][0-9a-fA-F]{8}|0[dD][0-9a-fA-F]{16}")
 
@@ -45,6 +48,11 @@ def parse_operands(
 
     In a call, parentheses hold lists instead of arithmetic.
     """
+    if plain := _PLAIN.fullmatch(text):
+        name, number, base, offset = plain.groups()
+        if base:
+            return (Address(resolve(base, 0), int(offset or 0)),)
+        return (resolve(name, 0) if name else Immediate(int(number)),)
     try:
         return _Parser(text, resolve, call).items(until="")
     except (ValueError, ZeroDivisionError, RecursionError) as error:

@@ -4,6 +4,8 @@ from __future__ import annotations
 
 import math
 import re
+from functools import lru_cache
+from typing import TypeAlias
 
 from shmoo.ptx.inline_comments import with_inlining_declared
 from shmoo.ptx.ir import Declaration, Module, PtxSyntaxError, Variable
@@ -46,7 +48,10 @@ def parse_module(text: str, name: str = "module.ptx") -> Module:
     module = Module(name)
     position, line = 0, 1
     while True:
-        match = match_at(_TOP_LEVEL, text, position, line)
+        match = _TOP_LEVEL.match(text, position)
+        if match is None:
+            rest = text[position:].lstrip()
+            raise not_modelled(rest, line + text.count("\n", position, len(text) - len(rest)))
         if match["end"] is not None:
             return module
         end = match.end()
@@ -66,13 +71,8 @@ def _without_comment(match: re.Match[str]) -> str:
     return match[0] if match[0].startswith('"') else "\n" * match[0].count("\n") or " "
 
 
-def match_at(pattern: re.Pattern[str], text: str, position: int, line: int) -> re.Match[str]:
-    match = pattern.match(text, position)
-    if match is None:
-        rest = text[position:].lstrip()
-        line += text.count("\n", position, len(text) - len(rest))
-        raise PtxSyntaxError(f"PTX line {line}: `{rest.splitlines()[0][:80]}` is not modelled")
-    return match
+def not_modelled(text: str, line: int) -> PtxSyntaxError:
+    return PtxSyntaxError(f"PTX line {line}: `{text.splitlines()[0][:80]}` is not modelled")
 
 
 def _closing_brace(text: str, start: int, line: int) -> int:
@@ -123,15 +123,23 @@ def _add_function(module: Module, match: re.Match[str], body: str | None, line: 
     )
 
 
-def split_declaration(text: str, line: int) -> tuple[str, PtxType, list[re.Match[str]]]:
+_Split: TypeAlias = tuple[str, PtxType, list[re.Match[str]]]
+
+
+@lru_cache(maxsize=256)
+def _split(text: str) -> _Split | None:
+    if not (match := _DECLARATION.fullmatch(text.strip())):
+        return None
+    words = re.findall(r"\.(\w+)", match["qualifiers"])
+    types = [TYPES.get(word, TYPES["b64"]) for word in words if word in TYPES or word in _OPAQUE_TYPES]
+    names = [_DECLARATOR.fullmatch(name) for name in match["names"].split(",")]
+    return (match["qualifiers"], types[0], list(filter(None, names))) if types and all(names) else None
+
+
+def split_declaration(text: str, line: int) -> _Split:
     """A declaration's qualifiers, type and names."""
-    match = _DECLARATION.fullmatch(text.strip())
-    if match:
-        words = re.findall(r"\.(\w+)", match["qualifiers"])
-        types = [TYPES.get(word, TYPES["b64"]) for word in words if word in TYPES or word in _OPAQUE_TYPES]
-        names = [_DECLARATOR.fullmatch(name) for name in match["names"].split(",")]
-        if types and all(names):
-            return match["qualifiers"], types[0], [name for name in names if name]
+    if split := _split(text):
+        return split
     raise PtxSyntaxError(f"PTX line {line}: the declaration `{' '.join(text.split())[:80]}` is not modelled")
 
 

@@ -20,14 +20,18 @@ class Scope:
 
     def resolve(self, name: str, offset: int = 0) -> Operand:
         found = self._find(name)
+        if isinstance(found, Register):
+            return Displaced(found, offset) if offset else found
         if isinstance(found, Variable):
             return Symbol(found, offset)
-        if isinstance(found, Register) and offset:
-            return Displaced(found, offset)
         return found or self._vector_element(name) or self._selection(name) or Name(name, offset)
 
     def _find(self, name: str) -> Register | Variable | Vector | Targets | None:
-        found = self.names.get(name) or self._find_in_range(name) or self._find_table(name)
+        found = self.names.get(name)
+        if not found and self.register_ranges and (found := self._find_in_range(name)):
+            self.names[name] = found
+        if not found and name in self.branch_tables:
+            found = self._find_table(name)
         return found or (self.parent._find(name) if self.parent else None)
 
     def _find_in_range(self, name: str) -> Register | None:
@@ -38,7 +42,7 @@ class Scope:
         return None
 
     def _find_table(self, name: str) -> Targets | None:
-        labels = self.branch_tables.get(name, ())
+        labels = self.branch_tables[name]
         found = [self._find(label) for label in labels if label not in self.branch_tables]
         indices = tuple(each.indices[0] for each in found if isinstance(each, Targets))
         return Targets(indices) if indices and len(indices) == len(labels) else None

@@ -4,20 +4,23 @@ from __future__ import annotations
 
 from collections.abc import Mapping
 from dataclasses import dataclass
+from functools import cached_property
 from types import MappingProxyType
 from typing import Any
 
 import numpy as np
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, eq=False)
 class PtxType:
+    """Each is in `TYPES`, and there are no others."""
+
     name: str
     bits: int
     kind: str  # "b", "u", "s", "f" or "pred"
     dtype: np.dtype[Any]
 
-    @property
+    @cached_property
     def size(self) -> int:
         return self.dtype.itemsize
 

@@ -84,11 +84,11 @@ class Report(Owner):
         self.last_message = finding.message
         return self.findings.add(finding)
 
-    def is_repeat(self, key: Hashable) -> bool:
+    def is_repeat(self, key: Hashable, times: int = 1) -> bool:
         """Count another occurrence of a remembered finding, which spares writing its text again."""
         finding = self._first_reports.get(key)
         if finding:
-            finding.count += 1
+            finding.count += times
         return finding is not None
 
     def remember(self, key: Hashable, finding: Finding) -> None:

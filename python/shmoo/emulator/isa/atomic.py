@@ -86,7 +86,7 @@ def decode_async_store(ins: Instruction) -> Decoded:
         region, offset = resolve(warp, act, space, address.at(warp, lane), size, align=size)
         barrier = mbarrier_at(warp, act, window_of(space, barrier_address.at(warp, lane))[1])
         value = b"".join(read(warp)[lane].tobytes() for read in readers)
-        op = AsyncOp(Work(ins.name, act, completion=Completion.MBARRIER), [warp], Proxy.GENERIC)
+        op = AsyncOp(Work(ins.name, act, completion=Completion.MBARRIER), warp, Proxy.GENERIC)
         op.writes(region, offset, one_run(size), atomic=update is not None)
         op.on_complete(lambda: land(region, offset, value))
         barrier.count_on(op, size)

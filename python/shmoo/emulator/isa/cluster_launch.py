@@ -42,7 +42,7 @@ def decode_try_cancel(ins: Instruction) -> Run:
         first_cta = warp.launch.cancel_next_cluster()
         response = np.array((*first_cta, 1) if first_cta else _NO_CLUSTER, np.uint32).view(np.uint8)
         for cta in warp.cta.cluster.ctas if to_all else [warp.cta]:
-            op = AsyncOp(Work("cluster launch response", act, completion=Completion.MBARRIER), [warp])
+            op = AsyncOp(Work("cluster launch response", act, completion=Completion.MBARRIER), warp)
             op.writes(cta.shared, offset, one_run(_RESPONSE_BYTES))
             op.on_complete(partial(np.copyto, cta.shared.data[offset : offset + _RESPONSE_BYTES], response))
             mbarrier_at(warp, act, cta.shared.base + barrier).count_on(op, _RESPONSE_BYTES)

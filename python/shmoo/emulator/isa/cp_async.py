@@ -67,7 +67,7 @@ def decode_arrive_on_completion(ins: Instruction) -> Decoded:
             warp.emit(OutOfReach(barrier, act))
         if not counted_at_init:
             barrier.pending += lanes.bit_count()
-        op = AsyncOp(Work("cp.async", act), [warp], Proxy.GENERIC)
+        op = AsyncOp(Work("cp.async", act), warp, Proxy.GENERIC)
         op.covers(copies := Epoch(warp.threads.copy_agent, lanes, issued))
         warp.emit(CopiesTracked(copies))
         op.on_complete(lambda: warp.core.land_copies(lanes, issued))

@@ -11,6 +11,8 @@ from shmoo.emulator.machine.code import Code, Library
 from shmoo.emulator.machine.errors import Unsupported
 from shmoo.emulator.machine.module import Kernel
 
+_has_op = lru_cache(maxsize=4096)(has_op)
+
 
 @lru_cache(maxsize=4096)
 def _decoder_name(opcode: str) -> str:
@@ -38,8 +40,8 @@ def _translate(library: Library, code: Code, index: int) -> tuple[Instruction, S
     decoded = DECODERS[name](ins)
     if ins.modifiers:
         raise ins.unsupported(f"the modifier .{ins.modifiers[0]} is not modelled here")
-    ops = [Op(ins.call_out)] if callable(decoded) else [decoded] if isinstance(decoded, Op) else decoded
-    if not all(has_op(op.name) for op in ops):
+    ops = [ins.call_out] if callable(decoded) else [decoded] if isinstance(decoded, Op) else decoded
+    if not all(_has_op(op.name) for op in ops):
         raise ins.unsupported("this form of it is not modelled")
     return ins, ops, decoded if callable(decoded) else None
 

@@ -24,6 +24,7 @@ Run: TypeAlias = Callable[[Warp, int], None]
 Decoded: TypeAlias = Op | Sequence[Op] | Run
 Decoder: TypeAlias = Callable[["Instruction"], Decoded]
 
+_CALL_OUT = Op("call_out")
 # Filled while the modules of this package are imported, and constant afterwards.
 DECODERS: dict[str, Decoder] = {}
 
@@ -64,7 +65,7 @@ class Instruction(Binder):
         self.meeting = Meeting.NOBODY
         self.members = 0
         self.target = NONE  # of a plain branch
-        self.call_out = "call_out"  # the op that runs a Python function
+        self.call_out = _CALL_OUT  # the op that runs a Python function
 
     # Modifiers
 
@@ -176,5 +177,5 @@ class Instruction(Binder):
 
     def per_warpgroup(self, run: Callable[[Sequence[Warp]], None]) -> Decoded:
         """Make the four warps of a warpgroup meet here, and run once for them all."""
-        self.call_out = "call_out_for_warpgroup"
+        self.call_out = Op("call_out_for_warpgroup")
         return self.aligned(lambda warp, mask: run(warp.group))

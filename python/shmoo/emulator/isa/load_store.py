@@ -2,13 +2,12 @@
 
 from __future__ import annotations
 
-from shmoo.emulator.isa.instruction import Decoded, Instruction, Op, Taint, by_each_thread, instruction
+from shmoo.emulator.isa.instruction import ROW, Decoded, Instruction, Op, Taint, by_each_thread, instruction
 from shmoo.emulator.isa.modifiers import (
     PARAM_SPACES,
     SHARED_SPACES,
     bind_site,
     named_variable,
-    new_site,
     skip_cache_hints,
     take_ordering,
     take_space,
@@ -54,18 +53,27 @@ def decode_load(ins: Instruction) -> Decoded:
     skip_cache_hints(ins)
     ordering, space, count, kind = take_ordering(ins), take_space(ins, 1), take_vector(ins), ins.take_type()
     offset = _parameter_offset(ins, kind.size * count) if space == Space.GLOBAL else None
-    if offset is None:
-        name, site = "load", bind_site(ins, 1, space, kind.size, count, ordering)
-        address = ins.memory_operand(1)
-        if is_parameter and space == Space.GLOBAL and isinstance(address.base, Register):
-            site.at(ins.parameter_address(address.base), True, ins.address_base(1)[2])
-        site.observes = bool(ordering.scope)
-        site.polls = site.observes or (bypasses_cache and ins.function.may_decide(ins.statement))
-    else:
-        name, site = "load_parameter", new_site(ins, space, kind.size, count)
-        site.at(0, True, offset)
+    if offset is not None:
+        return _load_parameters(ins, kind, count, offset)
+    site, address = bind_site(ins, 1, space, kind.size, count, ordering), ins.memory_operand(1)
+    if is_parameter and space == Space.GLOBAL and isinstance(address.base, Register):
+        site.at(ins.parameter_address(address.base), True, ins.address_base(1)[2])
+    if ordering.scope:
+        site.observes = site.polls = True
+    elif bypasses_cache:
+        site.polls = ins.function.may_decide(ins.statement)
     site.results = [ins.result(item, kind) for item in elements(ins, 0, count)]
-    return Op(_op_name(ins, name, _part(kind), space, 1), options=site)
+    return Op(_op_name(ins, "load", _part(kind), space, 1), options=site)
+
+
+def _load_parameters(ins: Instruction, kind: PtxType, count: int, offset: int) -> list[Op]:
+    name = f"load_parameter.{'u64' if kind.size >= 8 else _part(kind)}"
+    results = [ins.result(item, kind) for item in elements(ins, 0, count)]
+    return [
+        Op(name, [result + ROW * (start // 4)], options=offset + place * kind.size + start)
+        for place, result in enumerate(results)
+        for start in range(0, kind.size, 8)
+    ]
 
 
 @instruction("st")

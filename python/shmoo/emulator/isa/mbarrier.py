@@ -39,16 +39,16 @@ def _bind_barriers(
 ) -> Barriers:
     """A reader of the barriers that the lanes name, each with its lanes."""
     window = ins.take(*SHARED_SPACES)
-    space = Space.SHARED if window else Space.GENERIC
     reaches_peers &= window in (None, "shared::cluster")
     ins.take_type("b64")
     addresses = ins.address(operand)
 
     def barriers(warp: Warp, mask: int) -> Iterator[tuple[MBarrier, Act]]:
-        for value, lanes in addresses.groups(warp, mask):
-            found, address = window_of(space, value)
-            if found != Space.SHARED:
-                raise ins.unsupported("the mbarrier is not in shared memory")
+        for address, lanes in addresses.groups(warp, mask):
+            if not window:
+                space, address = window_of(Space.GENERIC, address)
+                if space is not Space.SHARED:
+                    raise ins.unsupported("the mbarrier is not in shared memory")
             act = warp.act(ins.site, lanes)
             barrier = find(warp, act, address)
             if barrier.cta != act.cta and not reaches_peers:

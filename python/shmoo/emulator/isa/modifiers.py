@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+import re
+from functools import lru_cache
 from typing import NamedTuple
 
 from shmoo.emulator._core import MemorySite
@@ -12,7 +14,8 @@ from shmoo.ptx.ir import Symbol, Variable
 SHARED_SPACES = ("shared", "shared::cta", "shared::cluster")
 PARAM_SPACES = ("param", "param::entry", "param::func")
 _SCOPES = {"cta": Scope.CTA, "cluster": Scope.CLUSTER, "gpu": Scope.GPU, "gl": Scope.GPU, "sys": Scope.GPU}
-_CACHE_HINT = r"ca|cg|cs|lu|cv|wb|wt|nc|L[12]::(evict_\w+|no_allocate|cache_hint|\d+B)"
+_CACHE_HINT = re.compile(r"ca|cg|cs|lu|cv|wb|wt|nc|L[12]::(evict_\w+|no_allocate|cache_hint|\d+B)")
+_is_cache_hint = lru_cache(maxsize=256)(_CACHE_HINT.fullmatch)
 
 
 class Ordering(NamedTuple):
@@ -36,8 +39,7 @@ def take_ordering(ins: Instruction, default: str = "weak") -> Ordering:
 
 
 def skip_cache_hints(ins: Instruction) -> None:
-    while ins.take_matching(_CACHE_HINT):
-        pass
+    ins.modifiers = [each for each in ins.modifiers if not _is_cache_hint(each)]
 
 
 def take_vector(ins: Instruction) -> int:

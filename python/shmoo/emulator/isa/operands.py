@@ -10,8 +10,8 @@ from typing import NamedTuple
 
 import numpy as np
 
-from shmoo.emulator._core import CORE_SCRATCH_ROWS, ROW, SCRATCH_ROWS, CtaValue, OpData, Special
-from shmoo.emulator.isa.special_registers import PER_LANE, SPECIAL_REGISTERS, Source
+from shmoo.emulator._core import CORE_SCRATCH_ROWS, ROW, SCRATCH_ROWS, CtaValue, OpData
+from shmoo.emulator.isa.special_registers import PER_LANE, SPECIAL_REGISTERS, Source, Special
 from shmoo.emulator.machine.code import Code, rows_of
 from shmoo.emulator.machine.errors import Unsupported
 from shmoo.emulator.machine.launch import LaunchValue
@@ -32,6 +32,7 @@ from shmoo.ptx.ir import (
 )
 from shmoo.ptx.types import TYPES, PtxType, as_type
 
+_U32, _U64 = TYPES["u32"], TYPES["u64"]
 _SINK_ROWS = 4  # the last of the scratch rows
 
 
@@ -168,12 +169,24 @@ class Binder:
     def address_base(self, which: int | Operand) -> tuple[int, bool, int]:
         """The rows of an address's base, whether it has 64 bits, and its offset."""
         address = self.memory_operand(which)
-        register = self.register(address.base) if address.base else None
-        is_wide = self.has_wide_address(which)
-        base = self.source(address.base or Immediate(0), "u64" if is_wide else "u32")
-        if register:
+        base, is_wide, offset = address.base or Immediate(0), self.has_wide_address(which), address.offset
+        kind = _U64 if is_wide else _U32
+        if isinstance(base, Symbol) and (source := self._source_of(base.variable)):
+            # The offset goes with the access, which spares each variable a constant of its own.
+            row = self._special(Source(source.special, source.entry), kind)
+            return row, is_wide, _signed(offset + source.addend + base.offset)
+        row = self.source(base, kind)
+        if register := self.register(base):
             self.address_reads[self.code.operands[register]] = None
-        return base, is_wide, _signed(address.offset)
+        return row, is_wide, _signed(offset)
+
+    def copy_into(self, result: int, source: int) -> bool:
+        """If the source has just been prepared, have that op write the result instead."""
+        if not self.before or self.before[-1].results != [source]:
+            return False
+        name, _, sources, options = self.before[-1]
+        self.before[-1] = Op(name, [result], sources, options)
+        return True
 
     def parameter_address(self, register: Register) -> int:
         """A kernel parameter's whole address. LLVM may keep only 32 bits, which are enough on a GPU."""
@@ -205,32 +218,33 @@ class Binder:
             return int.from_bytes(np.array(number, f"f{kind.size}").tobytes(), "little")
 
     def _special(self, source: Source, kind: PtxType) -> int:
-        options, addend = source.special | source.entry << 8, self.literal(source.addend, "u64")
-        return self._prepared(f"special.b{32 * min(rows_of(kind), 2)}", kind, addend, options=options)
+        name = f"special.{source.special}.b{64 if kind.size >= 8 else 32}"
+        return self._prepared(name, kind, self.literal(source.addend, _U64), options=source.entry)
 
     def _named(self, name: str, kind: PtxType) -> int:
         if name in SPECIAL_REGISTERS:
             source = SPECIAL_REGISTERS[name]
             return self.literal(source, kind) if isinstance(source, int) else self._special(source, kind)
         if name in PER_LANE:
-            return self.code.native.add_constant(np.array([PER_LANE[name], 0 * PER_LANE[name]]))
+            return self.code.native.add_constant(np.array([PER_LANE[name], 0 * PER_LANE[name]]).tobytes())
         if (address := self.function.module.function_address(name)) is not None:
             return self.literal(address, kind)
         raise self.unsupported(f"{name} is not modelled")
 
-    def _address_of(self, variable: Variable, offset: int, kind: PtxType) -> int:
-        """In the variable's own state space."""
+    def _source_of(self, variable: Variable) -> Source | None:
+        """That of its address in its own state space. None in global memory, where that is a constant."""
         kernel, frame = self.code.kernel, self.function.frame.offsets
+        if variable in frame:
+            return Source(Special.FRAME, 0, frame[variable])
         if variable in kernel.shared.offsets:
-            source = Source(Special.CTA, CtaValue.SHARED_BASE, kernel.shared.offsets[variable] + offset)
-        elif variable in frame:
-            source = Source(Special.FRAME, 0, frame[variable] + offset)
-        elif variable in kernel.parameter_offsets:
-            source = Source(
-                Special.LAUNCH, LaunchValue.PARAMETERS, kernel.parameter_offsets[variable] + offset
-            )
-        elif variable.name in self.function.module.symbols:
-            return self.literal(self.function.module.symbols[variable.name].base + offset, kind)
-        else:
+            return Source(Special.CTA, CtaValue.SHARED_BASE, kernel.shared.offsets[variable])
+        if variable in kernel.parameter_offsets:
+            return Source(Special.LAUNCH, LaunchValue.PARAMETERS, kernel.parameter_offsets[variable])
+        return None
+
+    def _address_of(self, variable: Variable, offset: int, kind: PtxType) -> int:
+        if source := self._source_of(variable):
+            return self._special(Source(source.special, source.entry, source.addend + offset), kind)
+        if variable.name not in self.function.module.symbols:
             raise self.unsupported(f"the variable {variable.name} is not defined in this module")
-        return self._special(source, kind)
+        return self.literal(self.function.module.symbols[variable.name].base + offset, kind)

@@ -2,14 +2,26 @@
 
 from __future__ import annotations
 
+from enum import StrEnum, auto
 from typing import NamedTuple
 
 import numpy as np
 
 from shmoo.chips import RESERVED_SHARED, WARP_SIZE
-from shmoo.emulator._core import CtaValue, Special
+from shmoo.emulator._core import CtaValue
 from shmoo.emulator.machine.lanes import LANE_IDS, Array
 from shmoo.emulator.machine.launch import LaunchValue
+
+
+class Special(StrEnum):
+    """Where a value comes from. Each has ops of its own."""
+
+    THREAD = auto()
+    WARP = auto()
+    CTA = auto()
+    LAUNCH = auto()
+    FRAME = auto()
+    CLOCK = auto()
 
 
 class Source(NamedTuple):

@@ -8,7 +8,7 @@ reads without its writes.
 from __future__ import annotations
 
 from collections import deque
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Sequence
 from enum import Enum, auto
 from functools import lru_cache
 
@@ -33,23 +33,24 @@ def one_run(size: int) -> Spread:
 
 
 class AsyncOp:
-    __slots__ = ("_after", "_callbacks", "_clock", "_warp", "core", "done", "work")
+    __slots__ = ("_after", "_callbacks", "_clock", "_warp", "core", "done", "on_complete", "work")
 
     def __init__(
-        self, work: Work, warps: Sequence[Warp], proxy: Proxy = Proxy.ASYNC, after: Iterable[AsyncOp] = ()
+        self, work: Work, warp: Warp, proxy: Proxy = Proxy.ASYNC, after: Sequence[AsyncOp] = ()
     ) -> None:
         """Issue the running instruction from the work's lanes, to start once those in `after` are done."""
-        first = self._warp = warps[0]
+        self._warp = warp  # the first, if several issue it
         self.work = work
         self.done = False
-        self._after = list(after)
+        self._after = after
         self._callbacks: list[Callable[[], None]] = []
+        self.on_complete = self._callbacks.append
         self._clock: Clock | None = None
-        agent, lane = first.launch.enrol(work)
-        self.core = _core.issue(first.core, len(warps), work.act.lanes, agent, lane, proxy is _ASYNC)
-        for earlier in self._after:
-            self.core.follow(earlier.clock)
-        in_flight = first.cta.cluster.in_flight
+        agent, lane = warp.launch.enrol(work)
+        self.core = _core.issue(warp.core, work.warps, work.act.lanes, agent, lane, proxy is _ASYNC)
+        for earlier in after:
+            self.core.follow(earlier.core)
+        in_flight = warp.cta.cluster.in_flight
         while in_flight and in_flight[0].done:
             in_flight.popleft()
         in_flight.append(self)
@@ -81,18 +82,15 @@ class AsyncOp:
     def writes(self, region: Region, start: int, spread: Spread, atomic: bool = False) -> None:
         self.core.write(region.storage, start, spread, atomic)
 
-    def on_complete(self, callback: Callable[[], None]) -> None:
-        self._callbacks.append(callback)
-
     def complete(self) -> None:
         """Complete now, after everything that it is pipelined behind."""
         stack = [self]
         while stack:
-            op = stack[-1]
+            op = stack.pop()
             if op._after:
-                stack += reversed(op._after)
-                op._after = []
-            elif not stack.pop().done:
+                stack += [op, *reversed(op._after)]
+                op._after = ()
+            elif not op.done:
                 op.done = True
                 for callback in op._callbacks:
                     callback()

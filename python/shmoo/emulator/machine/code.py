@@ -2,11 +2,10 @@
 
 from __future__ import annotations
 
+import heapq
 from collections import defaultdict
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from typing import Any
-
-import numpy as np
 
 from shmoo.chips import WARP_SIZE, Chip
 from shmoo.emulator import _core
@@ -18,10 +17,11 @@ from shmoo.ptx.lifetimes import Lifetime
 from shmoo.ptx.types import PtxType
 
 _ROWS_OF_FACTORS = 4  # two doubles
+_HOLDERS = frozenset({"setp", "wgmma"})
 
 
 def rows_of(kind: PtxType) -> int:
-    return max(1, kind.size // 4)
+    return kind.size // 4 or 1
 
 
 class Code:
@@ -32,16 +32,15 @@ class Code:
         self._rows = SCRATCH_ROWS
         self.operands: dict[Register, int] = {}
         self._share_rows()
+        self._give_rows(function.written_first)
         first_lasting_row = self._rows
-        for register in function.def_use.registers:
-            if register not in self.operands:
-                self.operands[register] = self._allocate(rows_of(register.type))
+        self._give_rows(function.def_use.registers)
         # What each fused multiplication last multiplied, by its index.
         products = dict.fromkeys(fused.product for fused in function.fused_sums.values())
         self.factors = {index: self._allocate(_ROWS_OF_FACTORS) for index in products}
         self.carry = self._allocate(1)
-        self._constants: dict[tuple[int, ...], int] = {}
-        flow, has_wgmma = function.flow, any(each.mnemonic == "wgmma" for each in function.statements)
+        self._constants: dict[tuple[int, int], int] = {}
+        flow, has_wgmma = function.flow, any(opcode.startswith("wgmma") for opcode in function.opcodes)
         self.native = _core.Code(
             number,
             flow.rank,
@@ -56,31 +55,38 @@ class Code:
         self._rows += rows
         return (self._rows - rows) * ROW
 
+    def _give_rows(self, registers: Iterable[Register]) -> None:
+        for register in registers:
+            if register not in self.operands:
+                self.operands[register] = self._allocate(rows_of(register.type))
+
     def _share_rows(self) -> None:
         """Short-lived registers take turns in a few rows, which keeps a warp's registers in the cache."""
         free: defaultdict[int, list[int]] = defaultdict(list)
-        busy: list[Lifetime] = []
-        for lifetime in filter(self._may_share, self.function.short_lifetimes):
-            for ended in [each for each in busy if each.last < lifetime.first]:
-                free[rows_of(ended.register.type)].append(self.operands[ended.register])
-            busy = [each for each in busy if each.last >= lifetime.first] + [lifetime]
-            rows = rows_of(lifetime.register.type)
-            self.operands[lifetime.register] = free[rows].pop() if free[rows] else self._allocate(rows)
+        busy: list[tuple[int, int, int]] = []  # a heap of each one's last statement, operand and rows
+        for register, first, last in filter(self._may_share, self.function.short_lifetimes):
+            while busy and busy[0][0] < first:
+                _, operand, rows = heapq.heappop(busy)
+                free[rows].append(operand)
+            rows = rows_of(register.type)
+            operand = self.operands[register] = free[rows].pop() if free[rows] else self._allocate(rows)
+            heapq.heappush(busy, (last, operand, rows))
 
     def _may_share(self, lifetime: Lifetime) -> bool:
         """A wgmma holds registers and their copies past their last use, and a loop is judged by its tests."""
         def_use, register = self.function.def_use, lifetime.register
-        is_tested = any(use.mnemonic in ("setp", "wgmma") for use in def_use.uses(register))
-        return not is_tested and def_use.definitions(register)[0].mnemonic != "mov"
+        if def_use.definitions(register)[0].mnemonic == "mov":
+            return False
+        return _HOLDERS.isdisjoint([use.mnemonic for use in def_use.uses(register)])
 
     def constant(self, value: int, rows: int) -> int:
         """The operand of a value that all lanes have."""
-        words = tuple(value >> 32 * row & 0xFFFFFFFF for row in range(rows))
-        if words not in self._constants:
-            self._constants[words] = self.native.add_constant(
-                np.repeat(np.array(words, np.uint32), WARP_SIZE)
-            )
-        return self._constants[words]
+        operand = self._constants.get((value, rows))
+        if operand is None:
+            words = [(value >> 32 * row & 0xFFFFFFFF).to_bytes(4, "little") for row in range(rows)]
+            operand = self.native.add_constant(b"".join([word * WARP_SIZE for word in words]))
+            self._constants[value, rows] = operand
+        return operand
 
     def site(self, index: int, name: str = "") -> Site:
         return Site(self.number, index, self.function, name)

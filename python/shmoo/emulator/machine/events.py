@@ -45,8 +45,7 @@ class TileLayout(NamedTuple):
     element: str = ""  # its type, as PTX names it, if that has whole bytes
 
 
-@dataclass(slots=True)
-class Work:
+class Work(msgspec.Struct, gc=False):
     """An asynchronous operation, as events name it."""
 
     name: str

@@ -126,6 +126,11 @@ class Host:
     def settle(self, warp: Warp, hold: int) -> None:
         warp.holders[hold].settle()
 
+    def columns_loaded(self, warp: Warp, columns: str, loads: int) -> None:
+        """`columns` has a digit for each, the last first."""
+        assert warp.end_load_run
+        warp.end_load_run(columns, loads)
+
     def held_register_used(self, warp: Warp, site: int, lanes: int, hold: int, writes: bool) -> None:
         warp.holders[hold].used(warp.act(self._sites[site], lanes), writes)
 

@@ -2,21 +2,19 @@
 
 from __future__ import annotations
 
-from dataclasses import dataclass, field
-from typing import NamedTuple
+import msgspec
 
 from shmoo.ptx.function import Function
 from shmoo.ptx.ir import Statement
 
 
-@dataclass(frozen=True, slots=True)
-class Site:
+class Site(msgspec.Struct, frozen=True, cache_hash=True, gc=False):
     """One instruction."""
 
     code: int  # the number of its function on the device
     index: int
-    function: Function = field(compare=False)
-    name: str = field(default="", compare=False)  # the start of its opcode, by which it was decoded
+    function: Function
+    name: str = ""  # the start of its opcode, by which it was decoded
 
     @property
     def statement(self) -> Statement:
@@ -27,7 +25,7 @@ class Site:
         return self.statement.opcode
 
 
-class Act(NamedTuple):
+class Act(msgspec.Struct, frozen=True, gc=False):
     """Some lanes of a warp, at an instruction."""
 
     site: Site
@@ -38,3 +36,6 @@ class Act(NamedTuple):
 
     def by(self, lanes: int) -> Act:
         return Act(self.site, self.calls, self.cta, self.warp, lanes)
+
+    def at(self, site: Site) -> Act:
+        return Act(site, self.calls, self.cta, self.warp, self.lanes)

@@ -33,7 +33,7 @@ def strands_of(warp: Warp) -> list[Strand]:
     for place, kind, site, subject, record in warp.core.paths():
         act = act_at(library, warp.cta.number, warp.index, place)
         if kind != WaitKind.NONE:
-            act = act._replace(site=library.sites[site])
+            act = act.at(library.sites[site])
         if record:
             strands.append(_spinning(warp, act, library.codes[place[0]], record))
         else:

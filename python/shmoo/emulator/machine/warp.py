@@ -55,6 +55,7 @@ class Warp(Owner):
         self.waits: dict[int, Wait] = {}
         self.polled: dict[int, Callable[[], Wait]] = {}
         self.holders: dict[int, Holder] = {}
+        self.end_load_run: Callable[[str, int], None] | None = None
 
     @property
     def live(self) -> int:
@@ -68,9 +69,11 @@ class Warp(Owner):
 
     def act(self, site: Site, lanes: int) -> Act:
         """Of lanes at the instruction that is running."""
-        calls, sites = self.core.calls(), self.launch.machine.library.sites
+        if site.function is self.launch.kernel:
+            return Act(site, (), self.cta.number, self.index, lanes)
+        sites = self.launch.machine.library.sites
         return Act(
-            site, tuple([sites[each] for each in calls]) if calls else (), self.cta.number, self.index, lanes
+            site, tuple([sites[each] for each in self.core.calls()]), self.cta.number, self.index, lanes
         )
 
     def fault(self, code: ErrorCode, event: Event) -> Fault:
@@ -156,6 +159,7 @@ class Cluster(Owner):
         for warp in self.warps:
             for table in (warp.waits, warp.polled, warp.holders):
                 table.clear()
+            warp.end_load_run = None
         for owner in (*self.warps, *self.ctas, self):
             owner.drop_state()
         for cta in self.ctas:

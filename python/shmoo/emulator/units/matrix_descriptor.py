@@ -6,6 +6,7 @@ from dataclasses import dataclass
 from enum import Enum
 from typing import Any
 
+import msgspec
 import numpy as np
 from numpy.typing import NDArray
 
@@ -60,8 +61,7 @@ class MatrixDescriptor:
         )
 
 
-@dataclass(frozen=True)
-class OperandShape:
+class OperandShape(msgspec.Struct, frozen=True):
     """The part of a matrix that one instruction reads: `rows` is its M or N, and `depth` its K."""
 
     rows: int

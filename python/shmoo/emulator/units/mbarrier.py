@@ -2,9 +2,12 @@
 
 from __future__ import annotations
 
+from functools import partial
+
 import numpy as np
 
 from shmoo.chips import WARP_SIZE
+from shmoo.emulator import _core
 from shmoo.emulator._core import Clock, Epoch
 from shmoo.emulator.machine.accesses import LaneAccess, resolve
 from shmoo.emulator.machine.addresses import RANK_SHIFT, Scope, Space
@@ -18,8 +21,8 @@ from shmoo.emulator.machine.warp import Cluster, Cta, Warp
 MAX_COUNT = (1 << 20) - 1
 _SIZE = 8
 # The state lives outside the emulated memory. These bytes stand there for it, to show an overwrite.
-_CANARY = b"mbarrier"
-_CANARIES = np.frombuffer(_CANARY * WARP_SIZE, np.uint64)
+_CANARY = int.from_bytes(b"mbarrier", "little")
+_CANARIES = np.full(WARP_SIZE, _CANARY, np.uint64)
 
 
 class MBarrier(Owner):
@@ -31,7 +34,7 @@ class MBarrier(Owner):
         self.cluster = cta.cluster
         self.shared = cta.shared
         self.offset = offset
-        self._bytes = cta.shared.data[offset : offset + _SIZE].data
+        self._word = cta.shared.data[offset : offset + _SIZE].data.cast("Q")
         self.is_live = False
         self.in_flight: dict[AsyncOp, int] = {}  # the bytes that copies will count here
         self._reset(0)
@@ -40,14 +43,23 @@ class MBarrier(Owner):
         self.count = self.pending = count
         self.phase = 0
         self.expected_bytes = self.delivered_bytes = 0
-        self.completed = self.gathering = Clock()  # what a successful wait acquires, now and next
+        self.completed = self._gathering = Clock()  # what a successful wait acquires, now and next
+        self._landed: list[
+            _core.AsyncOp
+        ] = []  # they have yet to be joined to that, which is cheaper all at once
         # What a wait of cluster scope acquires too.
         self._completed_by_peers: Clock | None = None
         self._gathering_from_peers: Clock | None = None
 
     @property
     def is_overwritten(self) -> bool:
-        return self._bytes.tobytes() != _CANARY
+        return self._word[0] != _CANARY
+
+    @property
+    def gathering(self) -> Clock:
+        if self._landed:
+            self._gathering, self._landed = _core.after_all(self._gathering, self._landed), []
+        return self._gathering
 
     def _tell(self, event: Event) -> None:
         self._emit(event)
@@ -69,14 +81,22 @@ class MBarrier(Owner):
         self.expected_bytes += size
         self._tell(BytesExpected(self, act, size))
 
-    def deliver(self, by: Act | Work, size: int, clock: Clock) -> None:
+    def deliver(self, act: Act, size: int, clock: Clock) -> None:
+        self._gathering = self._gathering.join(clock)
+        self._count_bytes(act, size)
+
+    def _land(self, op: AsyncOp) -> None:
+        self._landed.append(op.core)
+        self._count_bytes(op.work, self.in_flight.pop(op))
+
+    def _count_bytes(self, by: Act | Work, size: int) -> None:
         self.delivered_bytes += size
-        self.gathering = self.gathering.join(clock)
         self._emit(BytesDelivered(self, by, size))  # no thread can notice bytes, only the end of a phase
-        self.advance()
+        if self.expected_bytes == self.delivered_bytes:
+            self.advance()
 
     def arrive(self, by: Act | Work, count: int, clock: Clock, issue: Epoch | None = None) -> None:
-        self.gathering = self.gathering.join(clock)
+        self._gathering = self._gathering.join(clock)
         self._tell(Arriving(self, by, count, clock, issue))
         self.pending = max(0, self.pending - count)
         self.advance()
@@ -88,7 +108,7 @@ class MBarrier(Owner):
     def count_on(self, op: AsyncOp, size: int) -> None:
         """When the operation completes, it delivers `size` bytes."""
         self.in_flight[op] = size
-        op.on_complete(lambda: self.deliver(op.work, self.in_flight.pop(op), op.clock))
+        op.on_complete(partial(self._land, op))
 
     def arrive_after(self, op: AsyncOp, count: int = 1) -> None:
         op.on_complete(lambda: self.arrive(op.work, count, op.clock))
@@ -222,12 +242,14 @@ def live_mbarriers(cta: Cta) -> list[MBarrier]:
 
 def find_mbarrier(warp: Warp, act: Act, shared_address: int) -> MBarrier:
     """The mbarrier at an address in the cluster, initialised or not."""
-    cluster = warp.cta.cluster
-    barriers, address = cluster.state(_Barriers), shared_address & 0xFFFFFFFF
-    if address not in barriers:
+    cluster, address = warp.cta.cluster, shared_address & 0xFFFFFFFF
+    barrier = cluster.state(_Barriers).get(address)
+    if barrier is None:
         region, offset = resolve(warp, act, Space.SHARED, shared_address, _SIZE, _SIZE)
-        barriers[address] = MBarrier(cluster.ctas[region.base >> RANK_SHIFT], offset)
-    return barriers[address]
+        barrier = cluster.state(_Barriers)[address] = MBarrier(
+            cluster.ctas[region.base >> RANK_SHIFT], offset
+        )
+    return barrier
 
 
 def mbarrier_at(warp: Warp, act: Act, shared_address: int) -> MBarrier:

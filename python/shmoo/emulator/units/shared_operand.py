@@ -22,6 +22,14 @@ from shmoo.emulator.units.matrix_descriptor import (
 )
 
 
+def in_long_runs(chunks: Array) -> Spread:
+    """These chunks in any order, which lets the detector take those that are side by side at once."""
+    ordered = np.unique(chunks)
+    starts = np.flatnonzero(np.diff(ordered) != CHUNK_BYTES) + 1
+    length = int(np.gcd.reduce(starts, initial=ordered.size))
+    return Spread(ordered[::length], length * CHUNK_BYTES)
+
+
 class SharedOperand:
     """It belongs to no CTA: those that take part in a product each have it at the same addresses."""
 
@@ -32,8 +40,9 @@ class SharedOperand:
         self.addresses = chunk_addresses(descriptor, shape)
         self.first = int(self.addresses.min())
         self.end = int(self.addresses.max()) + CHUNK_BYTES
-        self._spread = Spread(self.addresses, CHUNK_BYTES)
+        self._spread = in_long_runs(self.addresses)
         self._chunk_numbers = self.addresses // CHUNK_BYTES
+        self._dtype = np.dtype(f"u{shape.element_bytes}")
 
     def is_within(self, shared: Region) -> bool:
         return shared.first_valid <= self.first and self.end <= shared.size
@@ -57,7 +66,7 @@ class SharedOperand:
     def fetch(self, shared: Region) -> Array:
         """The bits of its elements, as (rows, depth). It must not end past the memory."""
         chunks = shared.data[: self.end].reshape(-1, CHUNK_BYTES).take(self._chunk_numbers, axis=0)
-        return operand_from_lines(chunks.view(f"u{self.shape.element_bytes}"), self.shape)
+        return operand_from_lines(chunks.view(self._dtype), self.shape)
 
 
 class SwizzlesDiffer(Event):

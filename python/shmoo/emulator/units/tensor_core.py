@@ -83,11 +83,13 @@ class Product:
         sums = self.summation
         return _core.Summation(sums.block, sums.kept_bits, self.negate, self.saturate, sums.group)
 
-    def __call__(self, a: Bits, b: Bits, c: Bits | None, scales: Scales | None = None) -> Bits:
+    def __call__(
+        self, a: Bits, b: Bits, c: Bits | None, scales: Scales | None = None, into: Bits | None = None
+    ) -> Bits:
         """The bits of D. With no C, the sum starts from zero."""
         a_type, b_type, d_type = _ELEMENTS[self.a_type], _ELEMENTS[self.b_type], _ELEMENTS[self.d_type]
         scaling = (scales.a, scales.b, _ELEMENTS[scales.element]) if scales else None
-        return _core.fused_sums(self.native, a, a_type, b, b_type, c, d_type, scaling)
+        return _core.fused_sums(self.native, a, a_type, b, b_type, c, d_type, scaling, into)
 
     def sparse(self, a: Bits, places: Bits, b: Bits, c: Bits | None, scales: Scales | None = None) -> Bits:
         """A holds half of its elements, and `places` the k of each. B's others take no part in that row."""

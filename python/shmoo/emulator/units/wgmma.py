@@ -7,6 +7,7 @@ from collections.abc import Callable, Sequence
 from functools import partial
 from typing import NamedTuple, cast
 
+import msgspec
 import numpy as np
 
 from shmoo.emulator import _core
@@ -21,6 +22,8 @@ from shmoo.emulator.units.sparsity import Sparsity
 from shmoo.emulator.units.tensor_core import Bits, Product
 from shmoo.emulator.units.wgmma_operand import DescribedOperand
 from shmoo.ptx.ir import Register
+
+_BY_GROUP = Completion.WGMMA_GROUP  # looking up a member takes as long as a call
 
 
 class HeldRegisterUsed(Event):
@@ -83,7 +86,7 @@ class Wgmma(NamedTuple):
     sparse: SparseProduct | None
 
 
-class _Issued(NamedTuple):
+class _Issued(msgspec.Struct):
     op: AsyncOp
     pipeline: Pipeline
     number: int
@@ -142,8 +145,8 @@ class Pipeline:
             first.emit(UnwrittenAccumulator(act))
         a = wgmma.a.locate(act, warps, a_bits, descriptors_differ) if wgmma.a else None
         b = wgmma.b.locate(act, warps, b_bits, descriptors_differ)
-        work = Work("wgmma", act, WARPS_PER_GROUP, Completion.WGMMA_GROUP, None, first.threads.now(FULL))
-        op = AsyncOp(work, warps)
+        work = Work("wgmma", act, WARPS_PER_GROUP, _BY_GROUP, None, first.threads.now(FULL))
+        op = AsyncOp(work, first)
         multiply = wgmma.sparse.issued_by(warps, act) if wgmma.sparse else None
         for address in self._core.issue(wgmma.native, op.core, a, b, multiply):
             first.emit(UnwrittenSource(op.work, first.cta.shared.place(address)))
@@ -179,6 +182,6 @@ class Pipeline:
             last = self._groups.popleft()
         if last > self._retired:
             for number in range(self._retired, last):
-                self._holders.pop(number + 1).settle()
+                self._holders.pop(number + 1).op.complete()
             self._core.retire(last)
             self._retired = last

@@ -6,8 +6,6 @@ from collections.abc import Sequence
 from functools import lru_cache
 from typing import NamedTuple
 
-import numpy as np
-
 from shmoo.chips import WARP_SIZE
 from shmoo.emulator import _core
 from shmoo.emulator.machine.errors import ErrorCode
@@ -21,7 +19,7 @@ from shmoo.emulator.units.matrix_descriptor import (
     MatrixDescriptor,
     OperandShape,
 )
-from shmoo.emulator.units.shared_operand import SharedOperand, shared_operand
+from shmoo.emulator.units.shared_operand import SharedOperand, in_long_runs, shared_operand
 from shmoo.emulator.units.tensor_core import ELEMENT_BYTES, layout_of
 
 
@@ -61,10 +59,8 @@ def _locate(bits: int, name: str, rows: int, depth: int, element: str, mn_major:
     operand = shared_operand(MatrixDescriptor.decode_wgmma(bits), shape)
     by_row = operand.addresses.T if mn_major else operand.addresses
     # Each warp reads only its own 16 rows of A, so it may have written them with no barrier.
-    chunks = np.sort(by_row.reshape(WARPS_PER_GROUP if name == "A" else 1, -1))
-    return _Located(
-        operand, _core.SharedMatrix(layout_of(element, operand.element_addresses()), chunks.tolist())
-    )
+    reads = [in_long_runs(chunks) for chunks in by_row.reshape(WARPS_PER_GROUP if name == "A" else 1, -1)]
+    return _Located(operand, _core.SharedMatrix(layout_of(element, operand.element_addresses()), reads))
 
 
 class DescribedOperand:

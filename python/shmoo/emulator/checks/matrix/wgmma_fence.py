@@ -54,8 +54,8 @@ def _report_write(kind: Kind, event: WrittenSinceFence, write: LateWrite, report
         kind,
         message,
         locate(act, "used here"),
-        locate(act._replace(site=write.site), "written here"),
-        locate(act._replace(site=event.fence), "the last fence is here, before the write"),
+        locate(act.at(write.site), "written here"),
+        locate(act.at(event.fence), "the last fence is here, before the write"),
         notes=notes,
         fix=fix,
     )
@@ -69,6 +69,6 @@ def _report_unlike_use(event: WrittenSinceFence, write: LateWrite, report: Repor
         f"{report.warp(act)} gives one wgmma's accumulator to another, "
         "as A or in another shape, with no fence",
         locate(act, "used here"),
-        locate(act._replace(site=write.site), "the accumulator of this one"),
+        locate(act.at(write.site), "the accumulator of this one"),
         fix=_fix(act),
     )

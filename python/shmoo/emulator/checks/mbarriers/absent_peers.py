@@ -5,6 +5,8 @@ from __future__ import annotations
 from collections.abc import Iterator
 from typing import NamedTuple
 
+from msgspec.structs import replace
+
 from shmoo.emulator.checks.mbarriers.history import History
 from shmoo.emulator.machine.sites import Act
 from shmoo.emulator.machine.strands import strands_of
@@ -33,7 +35,7 @@ def _missing_shares(barrier: MBarrier) -> Iterator[Act]:
     if own and (barrier.expected_bytes - barrier.delivered_bytes) % sum(size for _, size in own) == 0:
         senders = {act.cta for act, _ in acts}
         yield from (
-            own[0][0]._replace(cta=cta.number) for cta in barrier.cluster.ctas if cta.number not in senders
+            replace(own[0][0], cta=cta.number) for cta in barrier.cluster.ctas if cta.number not in senders
         )
 
 

@@ -3,7 +3,9 @@
 from __future__ import annotations
 
 from collections import deque
-from typing import Any, NamedTuple
+from typing import Any
+
+import msgspec
 
 from shmoo.emulator._core import Clock, Epoch
 from shmoo.emulator.checks.report import Report, locate
@@ -16,7 +18,7 @@ from shmoo.findings.finding import Finding, Location, timeline_event
 _LENGTH = 12
 
 
-class Deed(NamedTuple):
+class Deed(msgspec.Struct, frozen=True):
     """An act, with its place in the clocks."""
 
     act: Act
@@ -27,7 +29,7 @@ class Deed(NamedTuple):
         return not clock.has_heard_of(self.epoch)
 
 
-class Record(NamedTuple):
+class Record(msgspec.Struct, frozen=True):
     phase: int
     by: Act | Work | None  # None for the barrier itself
     verb: str

@@ -58,7 +58,11 @@ def check_invalidation(event: Invalidated, report: Report) -> None:
 @listens(Named)
 def check_use(event: Named, report: Report) -> None:
     barrier, act, history = event.barrier, event.act, event.barrier.state(History)
-    kind, fix, init = Kind.MBARRIER_UNINITIALISED, _INIT_FIX, history.init
+    init = history.init
+    unaware = event.warp.threads.unaware(act.lanes, init.epoch) if init else 0
+    if init and not unaware and not barrier.is_overwritten:
+        return
+    kind, fix = Kind.MBARRIER_UNINITIALISED, _INIT_FIX
     if init is None and (end := history.invalidation):
         problem, fix = ", which has been invalidated", _INVALIDATION_FIX
         others = [locate(end, f"{report.who(end)} invalidates it here")]
@@ -70,15 +74,13 @@ def check_use(event: Named, report: Report) -> None:
             ", which was overwritten after its initialisation",
             [locate(init.act, "initialised here")],
         )
-    elif unaware := event.warp.threads.unaware(act.lanes, init.epoch):
+    else:
         act, problem = act.by(unaware), ", and nothing orders that after its initialisation"
         if exemptions.initialisation_behind_a_relaxed_barrier(event.warp.threads, unaware, init.epoch):
             _warn_of_relaxed_barrier(report, barrier, act, init.act)
             return
         others = [locate(init.act, f"{report.who(init.act)} initialises it here")]
         fix = _barrier_after(init.act, act)
-    else:
-        return
     message = f"{report.who(act)} uses {name_of(report, barrier)}{problem}"
     finding = report.add(kind, message, locate(act, "used here"), *others, fix=fix)
     if not others and finding.count == 1:

@@ -11,7 +11,7 @@ from shmoo.emulator.checks.tcgen05_ordering import CellConflict, Gap, Sequel, ga
 from shmoo.emulator.checks.tensor_memory.conflicts import report_conflict
 from shmoo.emulator.machine.sites import Act
 from shmoo.emulator.machine.warp import Cta
-from shmoo.emulator.units.tcgen05.cells import Cells, whole_columns
+from shmoo.emulator.units.tcgen05.cells import Cells, common, either, whole_columns, without
 from shmoo.emulator.units.tcgen05.memory import Allocated, CellsAccessed
 from shmoo.emulator.units.tcgen05.operations import Action, Operation, heard
 
@@ -24,6 +24,12 @@ class _Access:
     writes: bool
     collects: bool = False  # a load that is the first to read an MMA's result
     has_landed: bool = False  # a store with no wait, which is taken to be done since another warp loaded it
+
+
+def _loads_on(access: _Access, cells: Cells) -> int:
+    """How many instructions of a run of loads have some of its cells."""
+    loads = access.operation.loads
+    return 1 if loads == 1 else -(-loads * cells.bit_count() // access.cells.bit_count())
 
 
 class _History:
@@ -46,10 +52,11 @@ class _History:
     def add_write(self, write: _Access) -> None:
         operation, cells = write.operation, write.cells
         if operation.restarts or operation.action is Action.FREE:
-            self._lost = self._lost & ~cells | self._unread & cells
-        self._unread = self._unread | cells if operation.action is Action.MMA else self._unread & ~cells
+            self._lost = without(self._lost, cells) | common(self._unread, cells)
         if operation.action is Action.MMA:
-            self._accumulators |= cells
+            self._unread, self._accumulators = either(self._unread, cells), either(self._accumulators, cells)
+        else:
+            self._unread = without(self._unread, cells)
         self._drop(cells)
         self.writes.append(write)
 
@@ -60,30 +67,31 @@ class _History:
 
     def _drop(self, cells: Cells) -> None:
         for access in (*self.writes, *self.reads.values()):
-            if common := access.cells & cells:
-                access.cells ^= common
+            access.cells = without(access.cells, cells)
         self.writes = [access for access in self.writes if access.cells]
         self.reads = {key: access for key, access in self.reads.items() if access.cells}
 
     def check(self, report: Report, accesses: Iterable[_Access], new: _Access) -> None:
         later = new.operation
         for old in accesses:
-            earlier, common = old.operation, old.cells & new.cells
-            gap = gap_between(earlier, old.sequel, later) if common else None
+            earlier, both = old.operation, common(old.cells, new.cells)
+            gap = gap_between(earlier, old.sequel, later) if both else None
             if gap is None or (gap is Gap.WAIT and old.has_landed):
                 continue
             # Such a store may be row statistics, which must be marked each time.
             is_unwaited_store = gap is Gap.WAIT and old.writes
-            in_accumulator = is_unwaited_store and not common & ~self._accumulators
+            in_accumulator = is_unwaited_store and not both & ~self._accumulators
             key = gap, earlier.act.site, later.act.site, in_accumulator
-            if not is_unwaited_store and report.is_repeat(key):
+            times = max(_loads_on(old, both), _loads_on(new, both))
+            if not is_unwaited_store and report.is_repeat(key, times):
                 continue
-            at_stake = old.collects or self._is_overtaken(earlier, later, common)
+            at_stake = old.collects or self._is_overtaken(earlier, later, both)
             writes, wait = (old.writes, new.writes), old.sequel.wait.act
-            conflict = CellConflict(gap, earlier, later, writes, common, wait, at_stake, in_accumulator)
+            conflict = CellConflict(gap, earlier, later, writes, both, wait, at_stake, in_accumulator)
             old.has_landed |= exemptions.row_statistics(conflict)
-            if not exemptions.free_without_a_fence(conflict) and not report.is_repeat(key):
-                report.remember(key, report_conflict(report, conflict))
+            if not exemptions.free_without_a_fence(conflict) and not report.is_repeat(key, times):
+                report.remember(key, finding := report_conflict(report, conflict))
+                finding.count += times - 1
 
     def _is_overtaken(self, earlier: Operation, later: Operation, cells: Cells) -> bool:
         """Which of an early release's two sides ran first is the scheduler's choice."""

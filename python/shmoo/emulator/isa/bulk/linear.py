@@ -2,8 +2,9 @@
 
 from __future__ import annotations
 
-from shmoo.emulator.isa.bulk.operands import bind_delivery, by_distinct_store, take_direction
+from shmoo.emulator.isa.bulk.operands import DeliveryOperands, by_distinct_store, take_direction
 from shmoo.emulator.isa.instruction import Instruction, Run, by_each_thread, instruction
+from shmoo.emulator.isa.values import LaneReader
 from shmoo.emulator.machine.addresses import Space
 from shmoo.emulator.machine.warp import Warp
 from shmoo.emulator.units.tma import linear, reductions
@@ -39,11 +40,13 @@ def decode_bulk_copy(ins: Instruction) -> Run:
         return by_distinct_store(store_some, [*operands, byte_mask], reduces=False)
     if target_space == "global":
         return by_distinct_store(store, operands, reduces=reduction is not None)
-    delivery = bind_delivery(ins, 3, target_space, mask_operand=4)
+    to = DeliveryOperands(ins, 3, target_space, mask_operand=4)
+    read_delivery = LaneReader(to.readers)
     space = Space.GLOBAL if source_space == "global" else Space.SHARED
 
     def load(warp: Warp, lane: int) -> None:
-        linear.load(warp, warp.act(ins.site, 1 << lane), copy(warp, lane), space, delivery(warp, lane))
+        delivery = to.delivery(*read_delivery(warp, lane))
+        linear.load(warp, warp.act(ins.site, 1 << lane), copy(warp, lane), space, delivery)
 
     return by_each_thread(load)
 

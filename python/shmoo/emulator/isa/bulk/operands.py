@@ -23,17 +23,17 @@ def take_direction(ins: Instruction) -> tuple[str, str]:
     return target, source
 
 
-def bind_delivery(
-    ins: Instruction, barrier_operand: int, space: str, mask_operand: int
-) -> Callable[[Warp, int], Delivery]:
-    ins.require("mbarrier::complete_tx::bytes")
-    is_local = space != "shared::cluster"
-    pair_bit = int(ins.take("cta_group::1", "cta_group::2") == "cta_group::2")
-    barrier = ins.address(barrier_operand)
-    cta_mask = ins.reader(mask_operand, "u16") if ins.flag("multicast::cluster") else None
-    return lambda warp, lane: Delivery(
-        barrier.at(warp, lane), cta_mask.at(warp, lane) if cta_mask else None, is_local, pair_bit
-    )
+class DeliveryOperands:
+    def __init__(self, ins: Instruction, barrier_operand: int, space: str, mask_operand: int) -> None:
+        ins.require("mbarrier::complete_tx::bytes")
+        self._is_local = space != "shared::cluster"
+        self._pair_bit = int(ins.take("cta_group::1", "cta_group::2") == "cta_group::2")
+        barrier, self._is_multicast = ins.address(barrier_operand), ins.flag("multicast::cluster")
+        # Always two, so that they can be read along with the others.
+        self.readers = [barrier, ins.reader(mask_operand, "u16") if self._is_multicast else barrier]
+
+    def delivery(self, barrier: int, cta_mask: int) -> Delivery:
+        return Delivery(barrier, cta_mask if self._is_multicast else None, self._is_local, self._pair_bit)
 
 
 def by_distinct_store(

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from shmoo.emulator.isa.bulk.operands import bind_delivery, by_distinct_store, take_direction
+from shmoo.emulator.isa.bulk.operands import DeliveryOperands, by_distinct_store, take_direction
 from shmoo.emulator.isa.instruction import Instruction, Run, by_each_thread, instruction
 from shmoo.emulator.isa.values import LaneReader
 from shmoo.emulator.machine.sites import Act
@@ -19,18 +19,18 @@ class _TileOperand:
     """`[map, {coordinates}]`. A copy that reads in im2col mode has offsets too, as the operand `offsets`."""
 
     def __init__(self, ins: Instruction, operand: int, offsets: int | None = None) -> None:
-        self._rank = int(ins.require("1d", "2d", "3d", "4d", "5d")[0])
+        self.rank = int(ins.require("1d", "2d", "3d", "4d", "5d")[0])
         modes = _WRITING_MODES if offsets is None else _READING_MODES
-        self._mode = modes[ins.take(*modes, default="tile")]
+        self.mode = modes[ins.take(*modes, default="tile")]
         if mode := ins.take_matching(r"tile::\w+|im2col[\w:]*"):
             raise ins.unsupported(f"the modifier .{mode[0]} is not modelled here")
         self.map = ins.address(operand)
         extras = ins.memory_operand(operand).extras
         self.coordinates = [read for extra in extras for read in ins.readers(extra, "s32")]
-        count = 1 + GATHERED_ROWS if self._mode is Mode.FOUR_ROWS else self._rank
+        count = 1 + GATHERED_ROWS if self.mode is Mode.FOUR_ROWS else self.rank
         if len(self.coordinates) != count:
             raise ins.unsupported(f"expected {count} coordinates, found {len(self.coordinates)}")
-        self.is_im2col = self._mode is Mode.IM2COL
+        self.is_im2col = self.mode is Mode.IM2COL
         if self.is_im2col and offsets is not None:
             self.coordinates += ins.readers(offsets, "u16")
             if len(self.coordinates) != 2 * count - 2:
@@ -39,16 +39,19 @@ class _TileOperand:
 
     def find(self, warp: Warp, act: Act, lane: int) -> tiled.Tile:
         map_address, *coordinates = self._read(warp, lane)
-        return tiled.find_tile(warp, act, map_address, self._rank, self._mode, coordinates)
+        return tiled.find_tile(warp, act, map_address, self.rank, self.mode, coordinates)
 
 
 def _decode_load(ins: Instruction, space: str) -> Run:
     address, tile = ins.address(0), _TileOperand(ins, 1, offsets=3)
-    delivery = bind_delivery(ins, 2, space, mask_operand=4 if tile.is_im2col else 3)
+    to = DeliveryOperands(ins, 2, space, mask_operand=4 if tile.is_im2col else 3)
+    read = LaneReader([address, *to.readers, tile.map, *tile.coordinates])
 
     def issue(warp: Warp, lane: int) -> None:
         act = warp.act(ins.site, 1 << lane)
-        tiled.load(warp, act, tile.find(warp, act, lane), address.at(warp, lane), delivery(warp, lane))
+        target, barrier, cta_mask, map_address, *coordinates = read(warp, lane)
+        found = tiled.find_tile(warp, act, map_address, tile.rank, tile.mode, coordinates)
+        tiled.load(warp, act, found, target, to.delivery(barrier, cta_mask))
 
     return by_each_thread(issue)
 

@@ -10,6 +10,7 @@ from shmoo.emulator.isa.scalar.operands import (
     BITS,
     FLOATS,
     INTEGERS,
+    WORDS,
     as_integer,
     compute,
     result_pair,
@@ -32,6 +33,8 @@ RELATIONS = {
     "gt": _GREATER,
     "ge": _GREATER | _EQUAL,
 }
+_RELATION_NAMES = {outcomes: name for name, outcomes in RELATIONS.items()}
+_MIRRORED = {"gt": "lt", "le": "ge"}
 _UNSIGNED_RELATIONS = RELATIONS | {"lo": _LESS, "ls": _LESS | _EQUAL, "hi": _GREATER, "hs": _GREATER | _EQUAL}
 _FLOAT_RELATIONS = {
     **RELATIONS,
@@ -54,8 +57,17 @@ _TYPES = (*BITS, *INTEGERS, *FLOATS)
 _FLOAT_ONES = {"f32": 0x3F800000, "f16": 0x3C00, "bf16": 0x3F80}
 
 
+def _compare(suffix: str, options: int, result: int, a: int, b: int) -> Op:
+    if suffix not in WORDS:
+        return Op(f"setp.{suffix}", [result], [a, b], options)
+    relation = _RELATION_NAMES[options & _ORDERED]
+    if relation in _MIRRORED:
+        relation, a, b = _MIRRORED[relation], b, a
+    return Op(f"setp.{relation}.{'b32' if relation in ('eq', 'ne') else suffix}", [result], [a, b])
+
+
 class _Comparison(NamedTuple):
-    name: str
+    suffix: str
     options: int
     kind: PtxType
     a: int
@@ -74,7 +86,7 @@ class _Comparison(NamedTuple):
         return self._op(result, self.a, self.b, self.options ^ change)
 
     def _op(self, result: int, a: int, b: int, options: int) -> list[Op]:
-        compare = Op(self.name, [result], [a, b], options)
+        compare = _compare(self.suffix, options, result, a, b)
         return (
             [compare, Op(f"{self.combiner}.b32", [result], [result, self.other])]
             if self.combiner
@@ -90,7 +102,7 @@ def _comparison(ins: Instruction, kind: PtxType) -> _Comparison:
         options |= _FLUSHES
         suffix = "ftz.f32" if suffix == "f32" else suffix
     a, b, other = sources(ins, kind, kind, "pred") if combiner else (*sources(ins, kind, kind), 0)
-    return _Comparison(f"setp.{suffix}", options, kind, a, b, combiner, other)
+    return _Comparison(suffix, options, kind, a, b, combiner, other)
 
 
 @instruction("setp")
@@ -145,7 +157,7 @@ def decode_select(ins: Instruction) -> Decoded:
 @instruction("slct")
 def decode_select_by_sign(ins: Instruction) -> Decoded:
     kind, tested = ins.take_type(*BITS, *INTEGERS, "f32", "f64"), ins.take_type("s32", "f32")
-    name = "setp.ftz.f32" if tested.kind == "f" and ins.flag("ftz") else f"setp.{tested.name}"
+    suffix = "ftz.f32" if tested.kind == "f" and ins.flag("ftz") else tested.name
     (a, b, c), takes_a = sources(ins, kind, kind, tested), ins.scratch("pred")
-    test = Op(name, [takes_a], [c, ins.literal(0, "b32")], RELATIONS["ge"])
+    test = _compare(suffix, RELATIONS["ge"], takes_a, c, ins.literal(0, "b32"))
     return [test, *write(ins, f"selp.{rows(kind)}", kind, [a, b, takes_a])]

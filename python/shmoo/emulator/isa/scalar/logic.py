@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 from shmoo.emulator.isa.instruction import Decoded, Instruction, Op, Taint, instruction
-from shmoo.emulator.isa.scalar.compare import RELATIONS
 from shmoo.emulator.isa.scalar.operands import (
     BITS,
     INTEGERS,
@@ -50,7 +49,7 @@ def decode_lookup(ins: Instruction) -> Decoded:
     value, is_set = ins.scratch(kind), ins.scratch("pred")
     return [
         Op("lop3", [value], inputs, table),
-        Op("setp.u32", [is_set], [value, ins.literal(0, kind)], RELATIONS["ne"]),
+        Op("setp.ne.b32", [is_set], [value, ins.literal(0, kind)]),
         Op(f"{combiner}.b32", [flag], [is_set, other]),
         Op("mov.b32", [result], [value]),
     ]

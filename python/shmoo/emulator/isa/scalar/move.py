@@ -47,7 +47,9 @@ def _copy_each(
     values = [_read_first(ins, source, kind, ops) for source in sources]
     for target, value in zip(targets, values, strict=True):
         result = ins.result(target, kind)
-        ops += _copy(kind, result, value) + extension(ins, target, kind, result)
+        if len(targets) > 1 or kind.size == 16 or not ins.copy_into(result, value):
+            ops += _copy(kind, result, value)
+        ops += extension(ins, target, kind, result)
     return ops
 
 

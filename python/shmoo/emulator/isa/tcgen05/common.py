@@ -46,7 +46,7 @@ def find_matrix(
     pieces, warp = matrix_pieces(word, shape), operation.warp
     warp.emit(MatrixNamed(operation, role, word, shape, pieces))
     is_within = pieces and all(piece.is_within(warp.cta.shared) for piece in pieces)
-    return SharedMatrix(pieces, padded_bits) if is_within else None
+    return SharedMatrix(word, shape, pieces, padded_bits) if is_within else None
 
 
 def spoil(memories: Iterable[TensorMemory]) -> None:

@@ -9,7 +9,8 @@ from itertools import count
 from shmoo.chips import Chip, Feature
 from shmoo.emulator.isa.instruction import Decoded, Instruction, by_each_thread, instruction
 from shmoo.emulator.isa.tcgen05.common import find_matrix, group_of, spoil, take_cta_group
-from shmoo.emulator.machine.warp import Warp
+from shmoo.emulator.isa.values import LaneReader, Reader
+from shmoo.emulator.machine.warp import Cta, Warp
 from shmoo.emulator.units.matrix_descriptor import OperandShape, Swizzle
 from shmoo.emulator.units.tcgen05.descriptors import (
     OPERAND_TYPES,
@@ -17,7 +18,7 @@ from shmoo.emulator.units.tcgen05.descriptors import (
     InstructionDescriptor,
     ZeroColumns,
 )
-from shmoo.emulator.units.tcgen05.events import FlawedDescriptor, MmaAtWrongLane
+from shmoo.emulator.units.tcgen05.events import FlawedDescriptor, MatrixNamed, MmaAtWrongLane
 from shmoo.emulator.units.tcgen05.layouts import LANES
 from shmoo.emulator.units.tcgen05.memory import Role, TensorMemory, split_address
 from shmoo.emulator.units.tcgen05.mma import Mma, parts_of
@@ -25,6 +26,7 @@ from shmoo.emulator.units.tcgen05.operands import SharedMatrix
 from shmoo.emulator.units.tcgen05.operations import Accumulator, Action, Operation
 from shmoo.emulator.units.tensor_core import FP4_SUMMATION, PACKED_BITS, Product, summation
 from shmoo.ptx.ir import Address, Vector
+from shmoo.ptx.types import TYPES
 
 _D_SCALES = range(16)
 # How many of the elements that A holds share a scale factor, by each way to say so.
@@ -38,6 +40,13 @@ _BYTE_IN_CELL = 3 << 30
 _SCALE_ROLES = (Role.A_SCALES, Role.B_SCALES)
 
 _decode_descriptor = lru_cache(maxsize=256)(InstructionDescriptor)
+
+
+class _Known(dict[tuple[object, ...], Mma | None]):
+    """By their instruction and its operands. A pipeline comes back to the same few."""
+
+    def __init__(self, cta: Cta) -> None:
+        super().__init__()
 
 
 class _Form:
@@ -89,13 +98,32 @@ class _Form:
         has_last = len(ins.operands) > at + 1
         self._zero_columns = ins.reader(at + 1, "u64") if has_last and self._is_weight_stationary else None
         self._d_scale = ins.constant(at + 1) if has_last and not self._is_weight_stationary else 0
+        words = [self._d, self._b, self._descriptor, self._a, self._zero_columns, *self._addresses.values()]
+        if self._disabled:
+            words += [Reader(operand, TYPES["u32"]) for operand in self._disabled.operands]
+        self._read_all = LaneReader([self._accumulates, *filter(None, words)])
         if self._d_scale and (self._d_scale not in _D_SCALES or self._kind not in ("f16", "tf32")):
             raise ins.unsupported("scale-input-d is from 0 to 15, and for kind::f16 and kind::tf32 only")
 
     def issue(self, warp: Warp, thread: int) -> None:
-        act = warp.act(self._ins.site, 1 << thread)
-        operation = Operation.issue(Action.MMA, warp, act)
-        memories = [cta.state(TensorMemory) for cta in group_of(warp, act, self._cta_group)]
+        operation = Operation.issue(Action.MMA, warp, warp.act(self._ins.site, 1 << thread))
+        accumulates, *words = self._read_all(warp, thread)
+        operation.restarts = not accumulates
+        known, key = warp.cta.state(_Known), (self, *words)
+        if mma := known.get(key):
+            operation.accumulator = mma.accumulator
+            for role, matrix in ((Role.A, mma.a), (Role.B, mma.b)):
+                if matrix:
+                    warp.emit(MatrixNamed(operation, role, matrix.word, matrix.shape, matrix.pieces))
+            memories = mma.memories
+        else:
+            memories = [cta.state(TensorMemory) for cta in group_of(warp, operation.act, self._cta_group)]
+            mma = known[key] = self._find(operation, thread, memories)
+        if mma is None or not mma.start(operation):
+            spoil(memories)
+
+    def _find(self, operation: Operation, thread: int, memories: list[TensorMemory]) -> Mma | None:
+        warp = operation.warp
         descriptor = _decode_descriptor(
             self._descriptor.at(warp, thread),
             self._kind,
@@ -108,11 +136,9 @@ class _Form:
             Feature.TCGEN05_ULTRA in warp.launch.machine.chip.features,
         )
         if descriptor.flaws:
-            warp.emit(FlawedDescriptor(act, descriptor))
+            warp.emit(FlawedDescriptor(operation.act, descriptor))
         can_run = not descriptor.flaws and len(memories) == self._cta_group
-        mma = self._find_operands(operation, thread, descriptor, memories) if can_run else None
-        if mma is None or not mma.start():
-            spoil(memories)
+        return self._find_operands(operation, thread, descriptor, memories) if can_run else None
 
     def _find_operands(
         self,
@@ -125,7 +151,6 @@ class _Form:
         operation.accumulator = Accumulator(
             d_address, descriptor.m, descriptor.n, descriptor.fills_half_of_lanes
         )
-        operation.restarts = not self._accumulates.at(warp, thread)
         zero_columns = self._read_zero_columns(warp, thread, descriptor)
         a = self._find_a(operation, self._a.at(warp, thread), descriptor) if self._a else None
         b = self._find_b(operation, self._b.at(warp, thread), descriptor, zero_columns)
@@ -137,7 +162,7 @@ class _Form:
         d_columns = slice(column, column + descriptor.n // len(descriptor.patches))
         product = _product(descriptor, warp.launch.machine.chip)
         return Mma(
-            operation,
+            operation.accumulator,
             descriptor,
             product,
             memories,

@@ -8,7 +8,7 @@ from typing import TypeAlias
 import numpy as np
 from numpy.typing import NDArray
 
-from shmoo.emulator.units.tcgen05.layouts import COLUMNS, LANES, Indices
+from shmoo.emulator.units.tcgen05.layouts import COLUMNS, LANES, WARP_LANES, Indices
 
 Cells: TypeAlias = int
 
@@ -28,6 +28,28 @@ def at(lanes: Indices, columns: Indices) -> Cells:
     flags = np.zeros((LANES, int(columns.max()) + 1), np.bool_)
     flags[lanes, columns] = True
     return of_flags(flags)
+
+
+# A set of a whole accumulator takes 4 KiB, and the MMAs of a loop all name the very same one.
+
+
+def common(first: Cells, second: Cells) -> Cells:
+    return first if first is second else first & second
+
+
+def either(first: Cells, second: Cells) -> Cells:
+    return second if first is second or not first else first | second
+
+
+def without(cells: Cells, others: Cells) -> Cells:
+    return 0 if cells is others else cells ^ (cells & others)
+
+
+def in_columns(chosen: NDArray[np.bool_], first_lane: int) -> Cells:
+    """Those of one warp's lanes."""
+    words = np.zeros((COLUMNS, LANES // WARP_LANES), np.uint32)
+    words[chosen, first_lane // WARP_LANES] = (1 << WARP_LANES) - 1
+    return int.from_bytes(words.tobytes(), "little")
 
 
 def moved(cells: Cells, lanes: int, columns: int) -> Cells:

@@ -6,6 +6,7 @@ from dataclasses import dataclass, replace
 from enum import Flag, auto
 from functools import cached_property, lru_cache
 
+import msgspec
 import numpy as np
 from numpy.typing import NDArray
 
@@ -272,6 +273,6 @@ def matrix_pieces(word: int, shape: OperandShape) -> tuple[SharedOperand, ...]:
     # The leading offset is the address at which a row goes on, once it has reached the end of its pattern's.
     rest = replace(matrix, start=matrix.leading_offset)
     return (
-        shared_operand(matrix, replace(shape, depth=fitting)),
-        shared_operand(rest, replace(shape, depth=shape.depth - fitting)),
+        shared_operand(matrix, msgspec.structs.replace(shape, depth=fitting)),
+        shared_operand(rest, msgspec.structs.replace(shape, depth=shape.depth - fitting)),
     )

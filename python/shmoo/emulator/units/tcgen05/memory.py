@@ -6,14 +6,15 @@ from collections.abc import Iterable
 from enum import Enum, auto
 from typing import NamedTuple
 
+import msgspec
 import numpy as np
 
 from shmoo.emulator.machine.async_ops import AsyncOp
 from shmoo.emulator.machine.events import Event
 from shmoo.emulator.machine.sites import Act
 from shmoo.emulator.machine.warp import Cta
-from shmoo.emulator.units.tcgen05.cells import Cells, whole_columns
-from shmoo.emulator.units.tcgen05.layouts import COLUMNS, LANES
+from shmoo.emulator.units.tcgen05.cells import Cells, as_flags, common, whole_columns
+from shmoo.emulator.units.tcgen05.layouts import COLUMNS, LANES, WARP_LANES
 from shmoo.emulator.units.tcgen05.operations import Action, Operation, Queues, heard
 
 UNIT = 32  # columns are allocated in these
@@ -41,7 +42,7 @@ class Allocation(NamedTuple):
     act: Act
 
 
-class _Unfinished(NamedTuple):
+class _Unfinished(msgspec.Struct):
     operation: Operation
     reads: Cells
     writes: Cells
@@ -61,6 +62,7 @@ class TensorMemory:
         self.cta = cta
         self.data = np.full((LANES, COLUMNS), POISON, np.uint32)
         self.written = np.zeros((LANES, COLUMNS), np.bool_)  # as of issue, which is when reads are checked
+        self.just_filled: Cells = 0  # by an MMA, if nothing has changed `written` since
         self.spoiled = False  # an instruction could not be carried out, so unwritten cells prove nothing
         self.owners: list[Allocation | None] = [None] * (COLUMNS // UNIT)
         self._allocations_made = 0
@@ -85,6 +87,7 @@ class TensorMemory:
         self.owners[units_of(start, columns)] = [allocation] * (columns // UNIT)
         self.data[:, start : start + columns] = POISON
         self.written[:, start : start + columns] = False
+        self.just_filled = 0
         self._emit(Allocated(self, allocation))
 
     def free(self, operation: Operation, address: int, columns: int) -> None:
@@ -108,17 +111,29 @@ class TensorMemory:
 
     # Cells
 
+    def ready_columns(self, lane: int, column: int) -> range:
+        """The columns around one that a warp's lanes can load with no more ado than to declare it."""
+        lanes, owner = slice(lane, lane + WARP_LANES), self.owners[column // UNIT]
+        ready = self.written[lanes].all(axis=0) & np.repeat([each is owner for each in self.owners], UNIT)
+        for each in self._unfinished:
+            if not each.operation.is_done:
+                ready &= ~as_flags(each.writes)[lanes].any(axis=0)
+        flags = ready.tobytes() + b"\0"
+        return range(flags.rfind(0, 0, column + 1) + 1, flags.find(0, column)) if owner else range(0)
+
     def access(self, operation: Operation, reads: Cells = 0, writes: Cells = 0) -> list[Operation]:
         """Declare what an operation touches. Returns the MMAs and copies in flight on those cells."""
         self._emit(CellsAccessed(self, operation, reads, writes))
         if not self._unfinished and not writes:
             return []
+        if writes:
+            self.just_filled = 0
         in_flight, kept = [], []
         for each in self._unfinished:
             earlier = each.operation
             if earlier.is_done:
                 continue
-            if each.writes & (reads | writes) or each.reads & writes:
+            if common(each.writes, writes) or each.writes & reads or each.reads & writes:
                 if earlier.queued:
                     in_flight.append(earlier)
                 elif heard(operation.clock, earlier.issued):

@@ -12,7 +12,7 @@ from shmoo.emulator._core import Spread
 from shmoo.emulator.machine.async_ops import AsyncOp
 from shmoo.emulator.machine.lanes import Array
 from shmoo.emulator.machine.memory import Region
-from shmoo.emulator.units.matrix_descriptor import CHUNK_BYTES, operand_from_lines
+from shmoo.emulator.units.matrix_descriptor import CHUNK_BYTES, OperandShape, operand_from_lines
 from shmoo.emulator.units.shared_operand import SharedOperand
 from shmoo.emulator.units.tcgen05 import cells
 from shmoo.emulator.units.tcgen05.layouts import LANE_BYTES, Indices
@@ -26,6 +26,8 @@ def _unpadded(piece: SharedOperand, bits: int) -> Spread:
 
 @dataclass(frozen=True)
 class SharedMatrix:
+    word: int  # its descriptor
+    shape: OperandShape
     pieces: tuple[SharedOperand, ...]  # along K: a second where the descriptor names another buffer
     padded_bits: int = 0  # 4 or 6 if each 16 bytes hold 16 such elements, and then padding
 

@@ -48,6 +48,7 @@ class Operation:
     restarts: bool = False  # an MMA that does not accumulate
     refills_last_rows: bool = False  # a copy of shape 4x256b, which is made to follow a shift
     has_landed: bool = False  # of a store
+    loads: int = 1  # that it stands for: see native/core/load_run.hpp
 
     @classmethod
     def issue(cls, action: Action, warp: Warp, act: Act) -> Operation:
@@ -85,8 +86,8 @@ class Queues:
         """Put work at the end of a thread's queue, so that the thread's next commit covers it."""
         latest = self._latest.get(act.lanes)
         work = Work(act.site.name, act, completion=Completion.TCGEN05_COMMIT)
-        after = dict.fromkeys([latest, *ahead] if latest else ahead)
-        op = self._latest[act.lanes] = AsyncOp(work, [self._warp], after=after)
+        after = [*dict.fromkeys([latest, *ahead] if latest else ahead)]
+        op = self._latest[act.lanes] = AsyncOp(work, self._warp, after=after)
         return op
 
     def add_store(self, store: Operation, land: Callable[[], None]) -> None:

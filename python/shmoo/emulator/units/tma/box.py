@@ -119,7 +119,7 @@ class Box:
     def start(self, coordinates: Sequence[int]) -> int:
         """The global address of these coordinates, innermost first."""
         outer: int = sum(map(mul, coordinates[1:], self.map.strides))
-        return self.map.address + self._bytes(coordinates[0]) + outer
+        return self.map.address + coordinates[0] * self.step_bits // 8 + outer
 
     def is_interior(self, coordinates: Sequence[int]) -> bool:
         return min(coordinates) >= 0 and all(map(le, coordinates, self._last_inside))

@@ -75,7 +75,7 @@ def _read_map(warp: Warp, act: Act, region: Region, offset: int) -> Sequence[Asy
     if "prefetch" in act.site.name:  # nothing can wait for it, and a wrong map does it no harm
         touch(warp, act.lanes, region, offset, MAP_BYTES)
         return ()
-    fetch = AsyncOp(Work("TMA copy", act, 1, Completion.MAP_FETCH), [warp], Proxy.GENERIC)
+    fetch = AsyncOp(Work("TMA copy", act, 1, Completion.MAP_FETCH), warp, Proxy.GENERIC)
     fetch.core.read(region.storage, offset, one_run(MAP_BYTES))
     warp.state(BulkGroups).add(act.lanes, fetch)
     return (fetch,)

@@ -66,7 +66,9 @@ def load(warp: Warp, act: Act, copy: Copy, source_space: Space, delivery: Delive
         sources = [_in_shared(warp, act, copy.source, count)]
     else:
         sources = _in_global(warp, act, copy.source, count, write=False)
-    delivery.start(warp, act, Transfer(copy.name, count, sources, None, copy.reduction), target)
+    Transfer(copy.name, count, sources, None, copy.reduction).deliver(
+        warp, act, delivery.route(warp, act, target)
+    )
 
 
 def store(warp: Warp, act: Act, copy: Copy, repeaters: int) -> None:

@@ -2,8 +2,7 @@
 
 from __future__ import annotations
 
-from dataclasses import dataclass
-
+import msgspec
 import numpy as np
 from numpy.typing import NDArray
 
@@ -20,8 +19,7 @@ from shmoo.emulator.units.tma.box import CHUNK, Chunks, Integers
 from shmoo.emulator.units.tma.reductions import Reduction
 
 
-@dataclass(slots=True)
-class Runs:
+class Runs(msgspec.Struct, gc=False):
     region: Region
     start: int
     spread: Spread

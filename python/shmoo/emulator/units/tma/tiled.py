@@ -2,10 +2,10 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
-from dataclasses import dataclass
+from collections.abc import Callable, Sequence
 from functools import partial
 
+import msgspec
 import numpy as np
 
 from shmoo.emulator.machine.accesses import misaligned, resolve
@@ -14,7 +14,7 @@ from shmoo.emulator.machine.async_ops import AsyncOp
 from shmoo.emulator.machine.errors import ErrorCode
 from shmoo.emulator.machine.sites import Act
 from shmoo.emulator.machine.warp import Cta, Warp
-from shmoo.emulator.units.tma.box import CHUNK, Box, Integers, pack_six_bits
+from shmoo.emulator.units.tma.box import CHUNK, Box, Chunks, Integers, pack_six_bits
 from shmoo.emulator.units.tma.events import (
     BoxOffPattern,
     FilterOutOfBounds,
@@ -31,13 +31,12 @@ from shmoo.emulator.units.tma.reductions import tensor_reduction
 from shmoo.emulator.units.tma.rows import Pixels
 from shmoo.emulator.units.tma.runs import Runs, holder, ragged_runs
 from shmoo.emulator.units.tma.tensor_map import DataType, Mode
-from shmoo.emulator.units.tma.transfer import Delivery, Transfer
+from shmoo.emulator.units.tma.transfer import Delivery, Route, Transfer
 
 BOX_ALIGNMENT = 128
 
 
-@dataclass(slots=True)
-class Tile:
+class Tile(msgspec.Struct, gc=False):
     box: Box
     coordinates: Sequence[int]  # innermost first
     map_reads: Sequence[AsyncOp]
@@ -63,8 +62,8 @@ def _check_filter(warp: Warp, act: Act, box: Pixels, base: Sequence[int], offset
         warp.emit(OffsetTooLarge(act, offsets, box.offset_limit))
 
 
-class _Places(dict[tuple[Box, int], Runs]):
-    """Where boxes lie in shared memory, by address. A pipeline comes back to the same few."""
+class _Routes(dict[tuple[Box, int, Delivery], Route]):
+    """Of loads, by their address in shared memory. A pipeline comes back to the same few."""
 
     def __init__(self, cta: Cta) -> None:
         super().__init__()
@@ -75,15 +74,10 @@ def _in_shared(warp: Warp, act: Act, box: Box, address: int) -> Runs:
         raise misaligned(warp, act, Space.SHARED, address, BOX_ALIGNMENT)
     if address % box.alignment:
         warp.emit(BoxOffPattern(act, box.map.swizzle, address, box.alignment))
-    places = warp.cta.state(_Places)
-    if runs := places.get((box, address)):
-        return runs
     if box.count * CHUNK > warp.cta.shared.size:  # fault before a wild box makes a huge array
         resolve(warp, act, Space.SHARED, address, box.count * CHUNK)
     spread, span = box.placement(address)
-    runs = Runs(*resolve(warp, act, Space.SHARED, address + span.start, len(span)), spread)
-    places[box, address] = runs
-    return runs
+    return Runs(*resolve(warp, act, Space.SHARED, address + span.start, len(span)), spread)
 
 
 def _in_tensor(warp: Warp, act: Act, tile: Tile, inside: Integers | None, write: bool) -> list[Runs]:
@@ -98,20 +92,25 @@ def _in_tensor(warp: Warp, act: Act, tile: Tile, inside: Integers | None, write:
 
 def load(warp: Warp, act: Act, tile: Tile, address: int, delivery: Delivery) -> None:
     box, coordinates = tile.box, tile.coordinates
-    delivery.check_destination(warp, act, address)
-    target = _in_shared(warp, act, box, address)
-    transfer = Transfer(
-        "TMA load", box.count, (), chunk_bytes=box.chunk_bytes, layout=box.layout, after=tile.map_reads
-    )
-    is_interior = box.is_interior(coordinates)
-    if not is_interior and box.is_outside(coordinates):
-        transfer.convert = box.as_filled
+    routes = warp.cta.state(_Routes)
+    if (route := routes.get((box, address, delivery))) is None:
+        delivery.check_destination(warp, act, address)
+        route = routes[box, address, delivery] = delivery.route(
+            warp, act, _in_shared(warp, act, box, address)
+        )
+    convert: Callable[[Chunks], Chunks] | None
+    if box.is_interior(coordinates):
+        sources = _in_tensor(warp, act, tile, None, False)
+        convert = partial(box.as_loaded, None) if box.rounds else None
+    elif box.is_outside(coordinates):
+        sources, convert = [], box.as_filled
     else:
-        inside = None if is_interior else box.inside(coordinates)
-        transfer.sources = _in_tensor(warp, act, tile, inside, write=False)
-        if box.rounds or not is_interior:
-            transfer.convert = partial(box.as_loaded, inside)
-    delivery.start(warp, act, transfer, target)
+        inside = box.inside(coordinates)
+        sources, convert = _in_tensor(warp, act, tile, inside, False), partial(box.as_loaded, inside)
+    transfer = Transfer(
+        "TMA load", box.count, sources, convert, None, box.chunk_bytes, box.layout, tile.map_reads
+    )
+    transfer.deliver(warp, act, route)
 
 
 def store(warp: Warp, act: Act, tile: Tile, address: int, operator: str | None, repeaters: int) -> None:

@@ -3,11 +3,13 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass
 from functools import partial
+from typing import TypeAlias
 
+import msgspec
 import numpy as np
 
+from shmoo.emulator._core import copy_chunks
 from shmoo.emulator.machine.addresses import OFFSET_MASK, RANK_SHIFT, Space
 from shmoo.emulator.machine.async_ops import AsyncOp
 from shmoo.emulator.machine.errors import ErrorCode
@@ -16,7 +18,7 @@ from shmoo.emulator.machine.lanes import lane_list
 from shmoo.emulator.machine.memory import POISON
 from shmoo.emulator.machine.sites import Act
 from shmoo.emulator.machine.warp import Warp
-from shmoo.emulator.units.mbarrier import mbarrier_at
+from shmoo.emulator.units.mbarrier import MBarrier, Named, find_mbarrier
 from shmoo.emulator.units.tma.box import CHUNK, Chunks
 from shmoo.emulator.units.tma.events import (
     AbsentDestination,
@@ -30,9 +32,11 @@ from shmoo.emulator.units.tma.groups import BulkGroups
 from shmoo.emulator.units.tma.reductions import Reduction
 from shmoo.emulator.units.tma.runs import Runs
 
+Route: TypeAlias = list[tuple[MBarrier, list[Runs]]]  # for each receiver of a copy into shared memory
+_BY_MBARRIER = Completion.MBARRIER  # looking up a member takes as long as a call
 
-@dataclass(slots=True)
-class Transfer:
+
+class Transfer(msgspec.Struct):
     """`count` chunks on their way. Those that no source supplies are poison until `convert` fills them."""
 
     name: str
@@ -45,7 +49,7 @@ class Transfer:
     after: Sequence[AsyncOp] = ()  # the fetch of its tensor map
 
     def start(self, warp: Warp, act: Act, targets: Sequence[Runs], completion: Completion) -> AsyncOp:
-        op = AsyncOp(Work(self.name, act, 1, completion, self.layout), [warp], after=self.after)
+        op = AsyncOp(Work(self.name, act, 1, completion, self.layout), warp, after=self.after)
         gaps = []  # the sources with chunks that nothing has written
         for runs in self.sources:
             if self.reduction:
@@ -55,7 +59,7 @@ class Transfer:
         for runs in targets:
             if self.reduction and (offset := runs.first_unwritten()) is not None:
                 warp.emit(UnwrittenDestination(op.work, runs.region.place(offset)))
-            op.writes(runs.region, runs.start, runs.spread, self.reduction is not None)
+            op.core.write(runs.region.storage, runs.start, runs.spread, self.reduction is not None)
             for source in gaps:
                 _carry_unwritten(warp, op, source, runs)
         op.on_complete(partial(self._move, targets))
@@ -70,7 +74,18 @@ class Transfer:
         if repeaters:
             warp.emit(StoreRepeated(op.work, act.by(repeaters)))
 
+    def deliver(self, warp: Warp, act: Act, route: Route) -> None:
+        """One operation a receiver, since a wait in one CTA says nothing about the copy in another."""
+        for barrier, targets in route:
+            warp.emit(Named(barrier, warp, act))
+            barrier.count_on(self.start(warp, act, targets, _BY_MBARRIER), self.count * self.chunk_bytes)
+
     def _move(self, targets: Sequence[Runs]) -> None:
+        if len(self.sources) == len(targets) == 1 and not (self.convert or self.reduction):
+            (source,), (target,) = self.sources, targets
+            from_, to = source.region.storage, target.region.storage
+            copy_chunks(from_, source.start, source.spread, to, target.start, target.spread, self.count)
+            return
         chunks = np.empty((self.count, CHUNK), np.uint8)
         chunks.fill(POISON)
         for runs in self.sources:
@@ -93,8 +108,7 @@ def _carry_unwritten(warp: Warp, op: AsyncOp, source: Runs, target: Runs) -> Non
         warp.emit(UnwrittenSource(op.work, source.region.place(first)))
 
 
-@dataclass(slots=True)
-class Delivery:
+class Delivery(msgspec.Struct, frozen=True, gc=False):
     """Of a copy into shared memory: its mbarrier, and the CTAs that it goes to."""
 
     barrier: int
@@ -109,15 +123,13 @@ class Delivery:
         if self.is_local and rank != warp.cta.rank:
             warp.emit(RemoteDestination(act, warp.cta.rank, rank))
 
-    def start(self, warp: Warp, act: Act, transfer: Transfer, target: Runs) -> None:
-        """One operation a receiver, since a wait in one CTA says nothing about the copy in another."""
-        ctas, half = warp.cta.cluster.ctas, self.barrier >> RANK_SHIFT & self.pair_bit
+    def route(self, warp: Warp, act: Act, target: Runs) -> Route:
+        ctas, half, route = warp.cta.cluster.ctas, self.barrier >> RANK_SHIFT & self.pair_bit, []
         for rank in self._receivers(warp, act, target):
             owner = rank & ~self.pair_bit | half
-            barrier = mbarrier_at(warp, act, owner << RANK_SHIFT | self.barrier & OFFSET_MASK)
-            here = target if self.cta_mask is None else Runs(ctas[rank].shared, target.start, target.spread)
-            op = transfer.start(warp, act, [here], Completion.MBARRIER)
-            barrier.count_on(op, transfer.count * transfer.chunk_bytes)
+            barrier = find_mbarrier(warp, act, owner << RANK_SHIFT | self.barrier & OFFSET_MASK)
+            route.append((barrier, [Runs(ctas[rank].shared, target.start, target.spread)]))
+        return route
 
     def _receivers(self, warp: Warp, act: Act, target: Runs) -> Sequence[int]:
         if self.cta_mask is None:
