@@ -5,7 +5,7 @@
 namespace shmoo {
 
 AsyncOp::AsyncOp(Warp& first, u32 warps, Mask lanes, Epoch place, bool async_proxy)
-    : first_(first), place_(place), async_proxy_(async_proxy) {
+    : first_(first), issued_(first.threads.now(lanes)), place_(place), async_proxy_(async_proxy) {
   issue_clocks_.reserve(warps);
   for (u32 i = 0; i < std::max(warps, 1u); ++i) {
     Warp& warp = *first.cta.warps.at(first.index + i);
@@ -15,6 +15,7 @@ AsyncOp::AsyncOp(Warp& first, u32 warps, Mask lanes, Epoch place, bool async_pro
 }
 
 void AsyncOp::follow(const AsyncOp& earlier) {
+  follows_others_ = true;
   const Clock done = earlier.clock();
   for (Clock& clock : issue_clocks_) clock = clock.join(done);
 }
@@ -64,11 +65,16 @@ Clock AsyncOp::clock(bool reads_only) const {
   return started.with(epoch(reads_only));
 }
 
+bool AsyncOp::knew_no_more_than(const AsyncOp& other) const {
+  return !follows_others_ && issue_clocks_.size() == 1 && issued_.agent == other.issued_.agent &&
+         issued_.lanes == other.issued_.lanes && issued_.time <= other.issued_.time;
+}
+
 Clock AsyncOp::after_all(Clock known, const std::vector<const AsyncOp*>& ops) {
-  // From the latest, whose clock mostly covers the others. Those of one agent go in as one epoch.
-  Epoch done;
+  Epoch done;  // those of one agent go in together
   for (auto op = ops.rbegin(); op != ops.rend(); ++op) {
-    for (const Clock& clock : (*op)->issue_clocks_) known = known.join(clock);
+    if (op == ops.rbegin() || !(*op)->knew_no_more_than(*ops.back()))
+      for (const Clock& clock : (*op)->issue_clocks_) known = known.join(clock);
     Epoch own = (*op)->epoch();
     if (own.agent == done.agent) own.lanes |= done.lanes;
     else if (done.lanes) known = known.with(done);

@@ -33,10 +33,12 @@ class AsyncOp {
 
  private:
   s64 record(Region& region, s64 start, const Spread& spread, bool write, bool atomic, Clocks clocks) const;
+  bool knew_no_more_than(const AsyncOp& other) const;
 
   Warp& first_;
-  const Epoch place_;
+  const Epoch issued_, place_;
   const bool async_proxy_;
+  bool follows_others_ = false;
   std::vector<Clock> issue_clocks_;  // by warp
 };
 

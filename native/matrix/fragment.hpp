@@ -1,6 +1,7 @@
 // A matrix in the registers of one or more warps.
 #pragma once
 
+#include <algorithm>
 #include <memory>
 
 #include "core/code.hpp"
@@ -11,6 +12,13 @@ namespace shmoo {
 struct Fragment {
   std::shared_ptr<Layout> layout;  // among these registers of each warp in turn
   std::vector<Operand> registers;
+
+  bool may_share_registers(const Fragment& other) const {
+    if (registers.empty() || other.registers.empty()) return false;
+    const auto [low, high] = std::minmax_element(registers.begin(), registers.end());
+    return std::any_of(other.registers.begin(), other.registers.end(),
+                       [low = *low, high = *high](Operand each) { return each >= low && each <= high; });
+  }
 
   // These move one warp's part, and return where the next warp's is.
   Row* collect(const Registers& from, Row* rows) const {

@@ -110,6 +110,39 @@ std::vector<s64> Warpgroup::issue(std::shared_ptr<Wgmma> wgmma, std::shared_ptr<
   return declare_reads(*op, a, b);
 }
 
+Tiles& Warpgroup::take_out(const Pending& pending) {
+  const Fragment& d = pending.wgmma->d;
+  bool overlaps = false;
+  for (size_t i = 0; i < taken_count_; ++i) {
+    const Fragment& other = taken_[i].first->d;
+    if (other.registers == d.registers && other.layout == d.layout && taken_[i].issuers == pending.issuers)
+      return taken_[i].sums;
+    overlaps |= d.may_share_registers(other);
+  }
+  if (overlaps || taken_count_ == taken_.size()) put_back();
+  Taken& taken = taken_[taken_count_++];
+  taken.first = pending.wgmma;
+  taken.issuers = pending.issuers;
+  if (!pending.accumulates) return taken.sums;
+  Row *const rows = Workspace::of_this_thread().rows(kWarps * d.registers.size()), *next = rows;
+  for (const Activation& issuer : pending.issuers) next = d.collect(registers_of(*issuer.frame), next);
+  d.gather(rows, next, taken.sums);
+  return taken.sums;
+}
+
+void Warpgroup::put_back() {
+  for (size_t i = 0, count = std::exchange(taken_count_, 0); i < count; ++i) {
+    const Fragment& d = taken_[i].first->d;
+    Row* const rows = Workspace::of_this_thread().rows(kWarps * d.registers.size());
+    d.scatter(taken_[i].sums, rows, rows + kWarps * d.registers.size());
+    const Row* next = rows;
+    for (const Activation& issuer : taken_[i].issuers) {
+      Registers registers = registers_of(*issuer.frame);
+      next = d.distribute(next, registers, kAllLanes);
+    }
+  }
+}
+
 void Warpgroup::run(const Pending& pending) {
   // A function that has returned has nowhere to put a result.
   if (!std::all_of(pending.issuers.begin(), pending.issuers.end(), [](const Activation& each) { return each.lasts(); }))
@@ -120,27 +153,15 @@ void Warpgroup::run(const Pending& pending) {
   if (pending.a) pending.a->gather(shared.data, shared.size, work.a);
   else wgmma.a.gather(pending.a_rows.data(), pending.a_rows.data() + pending.a_rows.size(), work.a);
   pending.b->gather(shared.data, shared.size, work.b);
-  const size_t count = kWarps * wgmma.d.registers.size();
-  Row* const rows = work.rows(count);
-  if (pending.accumulates) {
-    Row* next = rows;
-    for (const Activation& issuer : pending.issuers) next = wgmma.d.collect(registers_of(*issuer.frame), next);
-    wgmma.d.gather(rows, next, work.d);
-  } else {
-    work.d.zero(*wgmma.d.layout);
-  }
-  if (pending.multiply) pending.multiply(work.a, work.b, work.d);
-  else add_products(wgmma.summation, work.b, work.a, work.d);
-  wgmma.d.scatter(work.d, rows, rows + count);
-  const Row* next = rows;
-  for (const Activation& issuer : pending.issuers) {
-    Registers registers = registers_of(*issuer.frame);
-    next = wgmma.d.distribute(next, registers, kAllLanes);
-  }
+  Tiles& sums = take_out(pending);
+  if (!pending.accumulates) sums.zero(*wgmma.d.layout);
+  if (pending.multiply) pending.multiply(work.a, work.b, sums);
+  else add_products(wgmma.summation, work.b, work.a, sums);
 }
 
 void Warpgroup::compute(u32 number) {
   for (; !pending_.empty() && issued_ - pending_.size() < number; pending_.pop_front()) run(pending_.front());
+  put_back();
   for (Warp* warp : warps_) warp->settled_holds = issued_ - pending_.size();
 }
 

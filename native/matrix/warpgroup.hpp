@@ -66,6 +66,7 @@ class Warpgroup {
     u32 number = 0;
 
     bool lasts() const { return frame && frame->activations == number; }
+    bool operator==(const Activation& other) const { return frame == other.frame && number == other.number; }
   };
   struct Fence {
     Activation activation;
@@ -79,15 +80,25 @@ class Warpgroup {
     std::array<Activation, kWarps> issuers;
     Multiply multiply;
   };
+  // An accumulator that is out of its registers, while the wgmmas that complete together add to it.
+  struct Taken {
+    std::shared_ptr<Wgmma> first;
+    std::array<Activation, kWarps> issuers;
+    Tiles sums;
+  };
 
   void find_late_writes(u32 warp, const Fragment& fragment, bool is_accumulator, std::vector<LateWrite>& found) const;
   std::vector<s64> declare_reads(const AsyncOp& op, const SharedMatrix* a, const SharedMatrix& b) const;
   void run(const Pending& pending);
+  Tiles& take_out(const Pending& pending);
+  void put_back();
 
   const std::array<Warp*, kWarps> warps_;
   std::array<Fence, kWarps> fences_;
   std::deque<Pending> pending_;
   std::deque<std::shared_ptr<AsyncOp>> unretired_;
+  std::array<Taken, 8> taken_;
+  size_t taken_count_ = 0;
   u32 issued_ = 0;
 };
 

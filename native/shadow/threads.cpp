@@ -16,6 +16,7 @@ void Threads::start(u32 index, Mask lanes) {
   agent = floor().first_agent + index;
   copy_agent = agent + floor().agents;
   time_ = 1;
+  released_lanes_ = 0;
   groups_.clear();
   groups_.emplace_back().lanes = lanes;
   if (has_fenced())
@@ -29,6 +30,7 @@ void Threads::remove(Groups& groups, Mask mask) {
 }
 
 void Threads::exit(Mask mask) {
+  released_lanes_ = 0;
   remove(groups_, mask);
   if (groups_.empty()) groups_.emplace_back();
 }
@@ -42,6 +44,7 @@ const Threads::Knowledge& Threads::group_of(int lane) const {
 template <class Change>
 void Threads::change(Mask mask, Change&& apply) {
   ++lessons_;
+  released_lanes_ = 0;
   for (size_t i = 0, count = groups_.size(); i < count; ++i) {
     if (!(groups_[i].lanes & mask)) continue;
     if (groups_[i].lanes & ~mask) {
@@ -109,13 +112,15 @@ Clock Threads::spelled_out(const Knowledge& group) {
 }
 
 Clock Threads::release(Mask mask) {
-  Clock joined = common_.clock();
-  for (const Knowledge& group : groups_) {
-    if (!(group.lanes & mask)) continue;
-    joined = with_secrets(joined.join(group.clock), group, mask);
-    if (group.peers & ~mask) joined = with_peers(joined, group);
+  if (std::exchange(released_lanes_, mask) != mask || !mask) {
+    released_ = common_.clock();
+    for (const Knowledge& group : groups_) {
+      if (!(group.lanes & mask)) continue;
+      released_ = with_secrets(released_.join(group.clock), group, mask);
+      if (group.peers & ~mask) released_ = with_peers(released_, group);
+    }
   }
-  return joined.with({agent, mask, time_++});
+  return released_.with({agent, mask, time_++});
 }
 
 Clock Threads::release_fenced(Mask mask, int scope) const {
@@ -136,6 +141,7 @@ void Threads::observe(Mask mask, Clock incoming) {
 
 void Threads::merge(Mask mask, bool is_firm) {
   const Time now = time_++;
+  released_lanes_ = 0;
   Knowledge merged{mask, mask, now, Clock(), mask, now};
   if (!is_firm) {
     const Knowledge& first = group_of(first_lane(mask));
@@ -172,7 +178,7 @@ void Threads::synchronise_all(const std::vector<Threads*>& warps) {
       warp->groups_.assign(1, {lanes, 0, 0, joined});
     }
   }
-  for (Threads* warp : warps) warp->time_ = latest + 1;
+  for (Threads* warp : warps) warp->time_ = latest + 1, warp->released_lanes_ = 0;
   warps.front()->common_.raise_floor(latest);
 }
 

@@ -69,6 +69,7 @@ class Threads {
   SHMOO_INLINE void synchronise(Mask mask, bool is_firm = true) {
     Knowledge& first = groups_.front();
     if (first.lanes != mask || first.peers & ~mask || first.has_secrets()) return merge(mask, is_firm);
+    if (mask & ~released_lanes_) released_lanes_ = 0;
     first.peers = mask;
     first.peers_time = time_++;
     if (is_firm) first.firm_peers = mask, first.firm_time = first.peers_time;
@@ -123,6 +124,9 @@ class Threads {
   CommonPast& common_;
   Time time_ = 1;
   u32 lessons_ = 0;
+  // What the lanes of the latest release had heard of, until they learn more. Issuers release again and again.
+  Mask released_lanes_ = 0;
+  Clock released_;
   Groups groups_;  // never empty
   std::array<Groups, kScopes> fenced_;
 };

@@ -42,6 +42,8 @@ class Trie {
     if (node && height_for(epoch.agent) > node->height) node = nullptr;
     while (node && node->height) node = node->child[digit(epoch.agent, node->height)];
     if (!node) return epoch.lanes;
+    if (epoch.lanes && !(epoch.lanes & (epoch.lanes - 1)))
+      return epoch.lanes & ones_if(node->time[first_lane(epoch.lanes)] < epoch.time);
     return epoch.lanes & lanes_where([&](int lane) { return node->time[lane] < epoch.time; });
   }
 

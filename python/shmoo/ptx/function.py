@@ -72,7 +72,7 @@ class Function:
         return Spills(self.statements, self.def_use)
 
     def kin_of(self, statement: Statement) -> list[int]:
-        """The indices of the statements that have its opcode and its place in the source, as unrolling makes them."""
+        """The statements with its opcode and its place in the source, as unrolling makes them."""
         if statement.opcode not in self._kin:
             by_position = self._kin[statement.opcode] = defaultdict(list)
             for each in self.statements:

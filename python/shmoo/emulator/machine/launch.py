@@ -89,7 +89,8 @@ class Launch:
         self.shared_size = kernel.shared.end + config.dynamic_shared
         self.output: list[str] = []
         self.error_output: list[str] = []
-        self._newest_agent: int | None = None
+        self._newest_agent = 0
+        self._newest_works: list[Work] = []
         self._regions: list[Region] = []
         self.parameters = self._map(parameters, "the kernel's parameters", Space.READ_ONLY)
 
@@ -158,10 +159,10 @@ class Launch:
 
     def enrol(self, work: Work) -> tuple[int, int]:
         """Give work its place in the clocks: one lane of an agent that 32 of them share."""
-        works, agent = self.machine.works, self._newest_agent
-        if agent is None or len(works[agent]) == WARP_SIZE:
+        lane = len(self._newest_works) % WARP_SIZE
+        if not lane:
             cta = work.act.cta
-            agent = self._newest_agent = self.machine.detector.new_agent(cta, cta // self.cluster_size)
-            works[agent] = []
-        works[agent].append(work)
-        return agent, len(works[agent]) - 1
+            self._newest_agent = self.machine.detector.new_agent(cta, cta // self.cluster_size)
+            self._newest_works = self.machine.works[self._newest_agent] = []
+        self._newest_works.append(work)
+        return self._newest_agent, lane

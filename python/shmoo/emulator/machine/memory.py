@@ -72,6 +72,7 @@ class GlobalMemory:
         self.used = 0
         self._detector = detector
         self._regions: dict[int, Region] = {}
+        self._last_found: Region | None = None
         self._allocated: dict[int, Region] = {}  # those that the program must free
         self._extents: list[Extent] = []  # sorted by base
         self._next = _FIRST_ADDRESS
@@ -117,6 +118,7 @@ class GlobalMemory:
         old = self._regions[address]
         new = Region.of(old.size, old.space, address, old.label, buffer)
         new.data[:] = old.data
+        self._last_found = None
         self._detector.unmap(old.storage)
         self._detector.map(new.storage)
         self._regions[address] = new
@@ -148,6 +150,7 @@ class GlobalMemory:
         self.unmap(region)
 
     def unmap(self, region: Region) -> None:
+        self._last_found = None
         self._detector.unmap(region.storage)
         del self._regions[region.base]
         self.used -= region.size
@@ -157,8 +160,11 @@ class GlobalMemory:
         self._regions[address].label = self.extent_at(address).label = label
 
     def find(self, address: int) -> Region | None:
+        if (region := self._last_found) and 0 <= address - region.base < region.size:
+            return region
         base = self._detector.base_of(address) if 0 <= address < 1 << 64 else None
-        return None if base is None else self._regions[base]
+        self._last_found = None if base is None else self._regions[base]
+        return self._last_found
 
     def nearest(self, address: int) -> Extent | None:
         """The allocation, live or freed, that a stray address most likely came from."""

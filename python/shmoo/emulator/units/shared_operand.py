@@ -24,7 +24,7 @@ from shmoo.emulator.units.matrix_descriptor import (
 
 def in_long_runs(chunks: Array) -> Spread:
     """These chunks in any order, which lets the detector take those that are side by side at once."""
-    ordered = np.unique(chunks)
+    ordered = np.sort(chunks, axis=None)
     starts = np.flatnonzero(np.diff(ordered) != CHUNK_BYTES) + 1
     length = int(np.gcd.reduce(starts, initial=ordered.size))
     return Spread(ordered[::length], length * CHUNK_BYTES)

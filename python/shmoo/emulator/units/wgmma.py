@@ -181,7 +181,7 @@ class Pipeline:
         while len(self._groups) > pending:
             last = self._groups.popleft()
         if last > self._retired:
+            self._core.retire(last)
             for number in range(self._retired, last):
                 self._holders.pop(number + 1).op.complete()
-            self._core.retire(last)
             self._retired = last

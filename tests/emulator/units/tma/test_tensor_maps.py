@@ -136,4 +136,4 @@ def test_a_box_holds_the_elements_that_a_plain_loop_visits(seed):
     assert {shared + i: tensor + i for shared, tensor, inside in chunks for i in range(0, inside, 4)} == want
     assert 16 * located.count == 4 * len(points)
     assert located.start(start) + located.reach == 4096 + int(np.dot(points[-1], [4, *strides])) + 4
-    assert not located.is_interior(start) or len(want) == len(points)
+    assert located.start_if_interior(start) is None or len(want) == len(points)

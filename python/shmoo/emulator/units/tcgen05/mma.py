@@ -1,4 +1,4 @@
-"""A tcgen05.mma whose operands have all been found: what it touches, and what it computes, whenever it runs."""
+"""A tcgen05.mma whose operands have all been found: what it touches, and what it computes."""
 
 from __future__ import annotations
 

@@ -10,7 +10,7 @@ from __future__ import annotations
 import math
 from collections.abc import Sequence
 from functools import cached_property
-from operator import ge, le, mul
+from operator import ge, mul
 from typing import NamedTuple
 
 import numpy as np
@@ -54,7 +54,15 @@ class Box:
         self.period = self.alignment = tensor_map.swizzle.period
         self.overlong_axes = [axis for axis in range(rank) if tensor_map.dims[axis] > _LONGEST_DIMENSION]
         self._strides = (1, *tensor_map.strides)
-        self._last_inside = [tensor_map.dims[axis] - tensor_map.box[axis] for axis in range(rank)]
+        # For each, the last coordinate at which the box is inside, and the stride in bits.
+        self._axes = [
+            (
+                axis,
+                tensor_map.dims[axis] - tensor_map.box[axis],
+                8 * self._strides[axis] if axis else self.step_bits,
+            )
+            for axis in range(rank)
+        ]
         self._outer = [self._outer_indices(axis) for axis in range(1, rank)]
         # A run is as much of a row as is contiguous in the tensor. Only slices heed the inner element stride.
         self.run_bytes = self._bytes(1 if tensor_map.interleave else CHUNK if is_padded else width)
@@ -119,10 +127,17 @@ class Box:
     def start(self, coordinates: Sequence[int]) -> int:
         """The global address of these coordinates, innermost first."""
         outer: int = sum(map(mul, coordinates[1:], self.map.strides))
-        return self.map.address + coordinates[0] * self.step_bits // 8 + outer
+        return self.map.address + self._bytes(coordinates[0]) + outer
 
-    def is_interior(self, coordinates: Sequence[int]) -> bool:
-        return min(coordinates) >= 0 and all(map(le, coordinates, self._last_inside))
+    def start_if_interior(self, coordinates: Sequence[int]) -> int | None:
+        """The same, if all of the box lies inside the tensor."""
+        bits = 0
+        for axis, last, stride in self._axes:
+            at = coordinates[axis]
+            if at < 0 or at > last:
+                return None
+            bits += at * stride
+        return self.map.address + bits // 8
 
     def is_outside(self, coordinates: Sequence[int]) -> bool:
         """Past the tensor's end, as the loads are that a pipeline issues after its last tile."""

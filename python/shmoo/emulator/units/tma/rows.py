@@ -27,8 +27,8 @@ class _Rows(Box):
         """The outer coordinates of each row."""
         raise NotImplementedError
 
-    def is_interior(self, coordinates: Sequence[int]) -> bool:
-        return False
+    def start_if_interior(self, coordinates: Sequence[int]) -> int | None:
+        return None
 
     def is_outside(self, coordinates: Sequence[int]) -> bool:
         return False

@@ -80,14 +80,15 @@ def _in_shared(warp: Warp, act: Act, box: Box, address: int) -> Runs:
     return Runs(*resolve(warp, act, Space.SHARED, address + span.start, len(span)), spread)
 
 
-def _in_tensor(warp: Warp, act: Act, tile: Tile, inside: Integers | None, write: bool) -> list[Runs]:
+def _all_in_tensor(warp: Warp, act: Act, tile: Tile, start: int, write: bool) -> list[Runs]:
     box = tile.box
-    if inside is None:
-        start = box.start(tile.coordinates)
-        if region := holder(warp, start, box.reach, write):
-            return [Runs(region, start - region.base, box.in_tensor)]
-        inside = np.full(box.count, box.chunk_bytes)
-    return ragged_runs(warp, act, box.addresses(tile.coordinates), inside, write, box.chunk_bytes)
+    if region := holder(warp, start, box.reach, write):
+        return [Runs(region, start - region.base, box.in_tensor)]
+    return _in_tensor(warp, act, tile, np.full(box.count, box.chunk_bytes), write)
+
+
+def _in_tensor(warp: Warp, act: Act, tile: Tile, inside: Integers, write: bool) -> list[Runs]:
+    return ragged_runs(warp, act, tile.box.addresses(tile.coordinates), inside, write, tile.box.chunk_bytes)
 
 
 def load(warp: Warp, act: Act, tile: Tile, address: int, delivery: Delivery) -> None:
@@ -99,8 +100,8 @@ def load(warp: Warp, act: Act, tile: Tile, address: int, delivery: Delivery) -> 
             warp, act, _in_shared(warp, act, box, address)
         )
     convert: Callable[[Chunks], Chunks] | None
-    if box.is_interior(coordinates):
-        sources = _in_tensor(warp, act, tile, None, False)
+    if (start := box.start_if_interior(coordinates)) is not None:
+        sources = _all_in_tensor(warp, act, tile, start, False)
         convert = partial(box.as_loaded, None) if box.rounds else None
     elif box.is_outside(coordinates):
         sources, convert = [], box.as_filled
@@ -125,12 +126,14 @@ def store(warp: Warp, act: Act, tile: Tile, address: int, operator: str | None, 
     if box.map.data_type is DataType.U4_ALIGN16B:
         raise warp.fault(ErrorCode.ILLEGAL_INSTRUCTION, NoSuchStore(act, box.map.data_type))
     source = _in_shared(warp, act, box, address)
-    inside = None if box.is_interior(coordinates) else box.inside(coordinates)
-    if inside is not None:
+    if (start := box.start_if_interior(coordinates)) is not None:
+        targets = _all_in_tensor(warp, act, tile, start, write=True)
+    else:
+        inside = box.inside(coordinates)
         source = source.only(inside > 0)
         if rows := np.count_nonzero(inside % box.chunk_bytes):
             warp.emit(RowsOverrun(act, box.row_bytes, int(rows)))
-    targets = _in_tensor(warp, act, tile, inside, write=True)
+        targets = _in_tensor(warp, act, tile, inside, write=True)
     convert = pack_six_bits if box.map.data_type is DataType.U6_ALIGN16B else None
     transfer = Transfer("TMA reduction" if operator else "TMA store", box.count, [source], convert, reduction)
     transfer.after = tile.map_reads
