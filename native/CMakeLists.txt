@@ -15,15 +15,21 @@ endif()
 file(GLOB engine_sources CONFIGURE_DEPENDS */*.cpp)
 list(FILTER engine_sources EXCLUDE REGEX "/bindings/[^/]*$")
 add_library(engine OBJECT ${engine_sources})
+if(NOT SHMOO_SANITIZE)
+  # Of -O3 only the vectoriser helps, and the rest takes long.
+  target_compile_options(engine PRIVATE -O2 -ftree-vectorize $<$<CXX_COMPILER_ID:GNU>:-fvect-cost-model=dynamic>)
+endif()
 
 # Most of a small file's time goes to its headers, so files are compiled in groups. Those with code for each vector
-# width are kept from the others, all of which they would inline, and only they gain from -O3.
+# width are kept from the others, all of which they would inline.
 set_target_properties(engine PROPERTIES UNITY_BUILD ON UNITY_BUILD_MODE GROUP)
 foreach(source IN LISTS engine_sources)
   file(STRINGS "${source}" vector_code REGEX "widest<")
-  cmake_path(GET source PARENT_PATH folder)
-  cmake_path(GET folder FILENAME group)
-  if(NOT vector_code AND NOT group STREQUAL "ops")
+  if(source MATCHES "/ops/[^/]*$")
+    set(group ops)
+  elseif(vector_code)
+    set(group vector)
+  else()
     set(group plain)
   endif()
   set_source_files_properties("${source}" PROPERTIES UNITY_GROUP ${group})

@@ -28,13 +28,17 @@ py::list groups(const Warp& warp, Operand operand, u32 size, Mask mask) {
   return found;
 }
 
-// Each row of `operands` is an operand, its size, and whether it is signed.
-py::list values(const Warp& warp, const Array<u32>& operands, u32 lane) {
-  py::list found;
-  for (const u32* each = operands.data(); each + 3 <= operands.data() + operands.size(); each += 3) {
+// `operands` has three words for each: the operand, its size, and whether it is signed.
+py::list values(const Warp& warp, const py::bytes& operands, u32 lane) {
+  const std::string_view words = operands;
+  u32 each[3];
+  py::list found(words.size() / sizeof each);
+  for (size_t i = 0; i < words.size() / sizeof each; ++i) {
+    std::memcpy(each, words.data() + i * sizeof each, sizeof each);
     const u64 value = value_at(rows_at(warp, each[0]), each[1], lane % kLanes);
     const int unused = (64 - 8 * each[1]) % 64;
-    found.append(each[2] ? py::int_(s64(value << unused) >> unused) : py::int_(value));
+    py::int_ number = each[2] ? py::int_(s64(value << unused) >> unused) : py::int_(value);
+    PyList_SET_ITEM(found.ptr(), i, number.release().ptr());
   }
   return found;
 }

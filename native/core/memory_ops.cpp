@@ -3,17 +3,16 @@
 #include "core/watch.hpp"
 #include "ops/table.hpp"
 
-#define SHMOO_COLD __attribute__((noinline))
+#define SHMOO_OUT_OF_LINE __attribute__((noinline))
 
 namespace shmoo {
 namespace {
 
-using Shape = Footprint::Shape;
 constexpr u64 kLinesAhead = 4;  // about where the next warps or the next CTA will go
 using LaneBytes = u8[kLanes * kMostAccessBytes];
 
 template <class T>
-SHMOO_INLINE T read(const u8* bytes) {
+SHMOO_INLINE T value_from(const u8* bytes) {
   T value;
   std::memcpy(&value, bytes, sizeof value);
   return value;
@@ -43,7 +42,7 @@ void pack(Warp& warp, const MemorySite& site, const Elements& elements, Mask mas
 template <class Part>
 void unpack(Warp& warp, const MemorySite& site, Mask mask, const u8* bytes) {
   for_each_part<Part>(warp, site, site.results, [&](Row& row, u32 offset) {
-    for_each_lane(mask, [&](int lane) { row[lane] = read<Part>(bytes + lane * site.bytes + offset); });
+    for_each_lane(mask, [&](int lane) { row[lane] = value_from<Part>(bytes + lane * site.bytes + offset); });
   });
 }
 
@@ -158,13 +157,13 @@ void record_reads(Warp& warp, const MemorySite& site, const Spots& spots, Mask m
 }
 
 // The same for the usual access. A table that a whole grid reads soon has too many readers for the logs.
-SHMOO_COLD void record_reads(Warp& warp, const MemorySite& site, const Span& span, Mask mask) {
+SHMOO_OUT_OF_LINE void record_reads(Warp& warp, const MemorySite& site, const Span& span, Mask mask) {
   const Row& offsets = site.footprint.offsets;
   warp.threads.detector.begin_instruction();
   while (mask) {
     const int first = first_lane(mask);
     Mask lanes = mask & warp.threads.alike(first);
-    if (site.footprint.shape != Shape::kOnePlace)
+    if (site.footprint.shape != Footprint::Shape::kOnePlace)
       lanes &= lanes_where([&](int lane) { return offsets[lane] == offsets[first]; });
     lanes |= 1u << first;
     const Spot spot{span.region, span.offset(site.footprint, first)};
@@ -223,7 +222,7 @@ void write_lanes(Warp& warp, const MemorySite& site, Spots& spots, Mask unrecord
 }
 
 template <class Part>
-SHMOO_COLD void load_lane_by_lane(Warp& warp, const MemorySite& site, Mask mask, Mask unrecorded) {
+SHMOO_OUT_OF_LINE void load_lane_by_lane(Warp& warp, const MemorySite& site, Mask mask, Mask unrecorded) {
   Spots spots(warp, site, mask, false);
   LaneBytes bytes;
   read_lanes(warp, site, spots, unrecorded, bytes);
@@ -232,7 +231,7 @@ SHMOO_COLD void load_lane_by_lane(Warp& warp, const MemorySite& site, Mask mask,
   unpack<Part>(warp, site, mask, bytes);
 }
 
-SHMOO_COLD void store_lane_by_lane(Warp& warp, const MemorySite& site, Mask mask, Mask unrecorded) {
+SHMOO_OUT_OF_LINE void store_lane_by_lane(Warp& warp, const MemorySite& site, Mask mask, Mask unrecorded) {
   Spots spots(warp, site, mask, true);
   LaneBytes bytes;
   pack(warp, site, site.values, mask, bytes);
@@ -252,10 +251,14 @@ SHMOO_INLINE Mask log_own(Warp& warp, const MemorySite& site, const Span& span, 
   return log_access<kIsShared>(warp, span, site.footprint, access, effect, site.bytes);
 }
 
+SHMOO_OUT_OF_LINE Mask log_read(Warp& warp, const MemorySite& site, const Span& span, Mask mask) {
+  return log_own(warp, site, span, mask, Effect::kRead);
+}
+
 // Each group of lanes picks its words from its window, which takes AVX2 one instruction.
 SHMOO_INLINE void pick_from_windows(Row& row, const u8* start, const Footprint& footprint) {
 #if defined(__clang__)
-  SHMOO_EACH_LANE(lane) row[lane] = read<u32>(start + s32(footprint.offsets[lane]));
+  SHMOO_EACH_LANE(lane) row[lane] = value_from<u32>(start + s32(footprint.offsets[lane]));
 #else
   typedef u32 Group __attribute__((vector_size(4 * Footprint::kWindowLanes), aligned(4), may_alias));
   for (int window = 0; window < Footprint::kWindowCount; ++window) {
@@ -273,27 +276,28 @@ void load(Registers& registers, const Op& op, Mask mask) {
   MemorySite& site = data_of<MemorySite>(op);
   const Footprint& footprint = site.footprint;
   const Span span = find_weak_span<kIsShared>(warp, site, mask, false);
-  const Mask unrecorded = log_own<kIsShared>(warp, site, span, mask, Effect::kRead);
   if (!span.region || site.polls || !is_all_written(span, footprint))
-    return load_lane_by_lane<Part>(warp, site, mask, unrecorded);
-  if (unrecorded) record_reads(warp, site, span, unrecorded);
+    return load_lane_by_lane<Part>(warp, site, mask, log_read(warp, site, span, mask));
   const u8* const start = span.region->data + span.start();
   if (!kIsShared) span.region->prefetch(span.line + kLinesAhead);
   for_each_part<Part>(warp, site, site.results, [&](Row& result, u32 offset) {
     const u8* const first = start + footprint.lowest + offset;
     Row row;
-    if (footprint.shape == Shape::kOnePlace) {
-      row = splat(read<Part>(first));
-    } else if (footprint.shape == Shape::kConsecutive && site.bytes == sizeof(Part)) {
-      SHMOO_EACH_LANE(lane) row[lane] = read<Part>(first + lane * sizeof(Part));
-    } else if (footprint.shape == Shape::kWindows && sizeof(Part) == 4 &&
+    if (footprint.shape == Footprint::Shape::kOnePlace) {
+      row = splat(value_from<Part>(first));
+    } else if (footprint.shape == Footprint::Shape::kConsecutive && site.bytes == sizeof(Part)) {
+      SHMOO_EACH_LANE(lane) row[lane] = value_from<Part>(first + lane * sizeof(Part));
+    } else if (footprint.shape == Footprint::Shape::kWindows && sizeof(Part) == 4 &&
                span.start() + footprint.highest + offset + Footprint::kWindowBytes <= span.region->readable_size) {
       pick_from_windows(row, start + offset, footprint);
     } else {
-      SHMOO_EACH_LANE(lane) row[lane] = read<Part>(start + offset + s32(footprint.offsets[lane]));
+      SHMOO_EACH_LANE(lane) row[lane] = value_from<Part>(start + offset + s32(footprint.offsets[lane]));
     }
     assign(result, row, mask);
   });
+  // Last, so that the loads above need not wait to learn where the log is written.
+  if (const Mask unrecorded = log_own<kIsShared>(warp, site, span, mask, Effect::kRead))
+    record_reads(warp, site, span, unrecorded);
 }
 
 // Every lane reads the same kernel parameter, at the offset that the options give.
@@ -302,7 +306,7 @@ void load_parameter(Registers& registers, const Op& op, Mask mask) {
   const Region& parameters = warp_of(registers).grid.parameters;
   Row* const result = registers.own(op.results[0]);
   if (!parameters.holds(op.options, sizeof(T))) throw std::out_of_range("a parameter is outside the parameters");
-  const T value = read<T>(parameters.data + op.options);
+  const T value = value_from<T>(parameters.data + op.options);
   for (int row = 0; row < kRowsOf<T>; ++row) assign(result[row], splat(u64(value) >> 32 * row), mask);
 }
 
@@ -324,11 +328,11 @@ void store(Registers& registers, const Op& op, Mask mask) {
   u8* const start = span.region->data + span.start();
   u32 difference = 0;
   auto write = [&](u8* to, Part value) {
-    difference |= read<Part>(to) ^ value;
+    difference |= value_from<Part>(to) ^ value;
     std::memcpy(to, &value, sizeof value);
   };
   for_each_part<Part>(warp, site, site.values, [&](const Row& source, u32 offset) {
-    if (footprint.shape == Shape::kConsecutive && site.bytes == sizeof(Part)) {
+    if (footprint.shape == Footprint::Shape::kConsecutive && site.bytes == sizeof(Part)) {
       Row row;
       assign(row, source, kAllLanes);
       u8* const first = start + footprint.lowest;
@@ -341,7 +345,7 @@ void store(Registers& registers, const Op& op, Mask mask) {
   mark_written(span, footprint);
 }
 
-SHMOO_COLD void update_lane_by_lane(Warp& warp, const MemorySite& site, Mask mask, Mask unrecorded) {
+SHMOO_OUT_OF_LINE void update_lane_by_lane(Warp& warp, const MemorySite& site, Mask mask, Mask unrecorded) {
   Threads& threads = warp.threads;
   const u32 size = site.bytes;
   const bool compares = site.update.operation == Operation::kCas;
@@ -392,12 +396,12 @@ void update(Registers& registers, const Op& op, Mask mask) {
   u32 difference = 0;
   for_each_lane(mask, [&](int lane) {
     u8* const target = start + s32(footprint.offsets[lane]);
-    const u32 old = read<u32>(target), sum = old + operands[lane];
+    const u32 old = value_from<u32>(target), sum = old + operands[lane];
     if (adds_integers) std::memcpy(target, &sum, sizeof sum);
     else
       apply(site.update, 4, target, reinterpret_cast<const u8*>(&operands.lanes[lane]), target,
             span.region->space == Space::kGlobal);
-    difference |= old ^ read<u32>(target);
+    difference |= old ^ value_from<u32>(target);
   });
   (span.region->space == Space::kLocal ? warp.local_changes : warp.grid.changes) += difference != 0;
 }
@@ -412,7 +416,7 @@ void add_loads(OpTable& table, const std::string& part) {
 
 std::shared_ptr<const Origin> load_bytes(Warp& warp, MemorySite& site, Mask mask, u8* bytes) {
   const Span span = find_weak_span(warp, site, mask, false);
-  const Mask unrecorded = log_own(warp, site, span, mask, Effect::kRead);
+  const Mask unrecorded = log_read(warp, site, span, mask);
   if (!unrecorded && is_all_written(span, site.footprint)) {
     for_each_lane(mask, [&](int lane) {
       std::memcpy(bytes + lane * site.bytes, span.region->data + span.offset(site.footprint, lane), site.bytes);

@@ -269,7 +269,7 @@ void add_non_finite(const Block& block, const Tiles& down, const Tiles& across, 
 }
 
 template <class Sums>
-void add_floats(const Summation& summation, const Tiles& down, const Tiles& across, Block block, Tiles& sums) {
+void add_float_products(const Summation& summation, const Tiles& down, const Tiles& across, Block block, Tiles& sums) {
   static const auto by_16 = widest<add_block<Sums, float, 16>>(), by_4 = widest<add_block<Sums, float, 4>>();
   static const auto in_general = widest<add_block<Sums, double, 1>>();
   static const auto as_whole = widest<add_whole_numbers<Sums>>();
@@ -332,8 +332,8 @@ void add_products(const Summation& summation, const Tiles& down, const Tiles& ac
   for (; block.tile < sums.tiles(); ++block.tile) {
     if (sums.element == Element::kS32)
       add_integers_at_width(block, summation.saturates, &sums.codes[size_t(block.tile) * sums.lines], sums.lines);
-    else if (sums.element == Element::kF16) add_floats<HalfSums>(summation, down, across, block, sums);
-    else add_floats<SingleSums>(summation, down, across, block, sums);
+    else if (sums.element == Element::kF16) add_float_products<HalfSums>(summation, down, across, block, sums);
+    else add_float_products<SingleSums>(summation, down, across, block, sums);
   }
 }
 

@@ -9,7 +9,7 @@ namespace {
 
 // ldmatrix and stmatrix move up to four registers. Eight lanes give the addresses of 16-byte lines for each, and in
 // the plainest form, an 8x8 matrix of 16-bit elements, the bytes of those lanes are that register.
-constexpr size_t kSide = 8, kMostMatrices = 4, kLineBytes = 16;
+constexpr size_t kSide = 8, kMostMatrices = 4, kRowBytes = 16;
 
 Row transposed(const Row& matrix) {
   u16 from[kSide][kSide], to[kSide][kSide];
@@ -33,10 +33,10 @@ void transpose_each(Row* matrices, size_t count) {
 // A 16x16 matrix of bytes is two registers. Quad q has columns q and q + 8, and each of its lanes four lines.
 void columns_of_bytes(Row* matrices, size_t count) {
   for (Row* pair = matrices; pair + 1 < matrices + count; pair += 2) {
-    u8 lines[kLineBytes][kLineBytes], columns[kLineBytes][kLineBytes];
+    u8 lines[kRowBytes][kRowBytes], columns[kRowBytes][kRowBytes];
     std::memcpy(lines, pair, sizeof lines);
-    for (size_t i = 0; i < kLineBytes; ++i)
-      for (size_t j = 0; j < kLineBytes; ++j) columns[j][i] = lines[i][j];
+    for (size_t i = 0; i < kRowBytes; ++i)
+      for (size_t j = 0; j < kRowBytes; ++j) columns[j][i] = lines[i][j];
     std::memcpy(pair, columns, sizeof columns);
   }
 }
@@ -44,10 +44,10 @@ void columns_of_bytes(Row* matrices, size_t count) {
 // A 16x8 matrix of bytes is one register. Quad q has columns q and q + 8, and each of its lanes two lines.
 void lines_of_bytes(Row* matrices, size_t count) {
   for (Row* matrix = matrices; matrix < matrices + count; ++matrix) {
-    u8 lanes[kSide][4][2][2], lines[kSide][kLineBytes];
+    u8 lanes[kSide][4][2][2], lines[kSide][kRowBytes];
     std::memcpy(lanes, matrix, sizeof lanes);
     for (size_t i = 0; i < kSide; ++i)
-      for (size_t j = 0; j < kLineBytes; ++j) lines[i][j] = lanes[j % kSide][i / 2][j / kSide][i % 2];
+      for (size_t j = 0; j < kRowBytes; ++j) lines[i][j] = lanes[j % kSide][i / 2][j / kSide][i % 2];
     std::memcpy(matrix, lines, sizeof lines);
   }
 }
@@ -56,11 +56,11 @@ void lines_of_bytes(Row* matrices, size_t count) {
 template <int kBits>
 void decompress(Row* matrices, size_t count, bool has_garbage) {
   u8* const bytes = reinterpret_cast<u8*>(matrices);
-  for (u8* line = bytes; line < bytes + count * sizeof(Row); line += kLineBytes) {
+  for (u8* line = bytes; line < bytes + count * sizeof(Row); line += kRowBytes) {
     unsigned __int128 packed;
-    std::memcpy(&packed, line, kLineBytes);
+    std::memcpy(&packed, line, kRowBytes);
     if (has_garbage && !~packed) continue;
-    for (size_t i = 0; i < kLineBytes; ++i) line[i] = packed >> kBits * i & ((1 << kBits) - 1);
+    for (size_t i = 0; i < kRowBytes; ++i) line[i] = packed >> kBits * i & ((1 << kBits) - 1);
   }
 }
 

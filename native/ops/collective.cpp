@@ -8,9 +8,9 @@
 namespace shmoo {
 namespace {
 
-enum class Shuffle { kUp, kDown, kButterfly, kIndex };
+enum class ShuffleMode { kUp, kDown, kButterfly, kIndex };
 
-template <Shuffle kMode>
+template <ShuffleMode kMode>
 SHMOO_INLINE void shuffle(Registers& registers, const Op& op, Mask group) {
   const Row &values = *registers[op.sources[0]], &offsets = *registers[op.sources[1]],
             &controls = *registers[op.sources[2]];
@@ -18,11 +18,11 @@ SHMOO_INLINE void shuffle(Registers& registers, const Op& op, Mask group) {
   SHMOO_EACH_LANE(lane) {
     const s32 own = s32(kLaneNumbers[lane]), offset = offsets[lane] & 31, segment_bits = controls[lane] >> 8 & 31;
     const s32 first = own & segment_bits, bound = first | (s32(controls[lane] & 31) & ~segment_bits);
-    const s32 source = kMode == Shuffle::kUp          ? own - offset
-                       : kMode == Shuffle::kDown      ? own + offset
-                       : kMode == Shuffle::kButterfly ? own ^ offset
-                                                      : first | (offset & ~segment_bits);
-    const bool is_in_range = kMode == Shuffle::kUp ? source >= bound : source <= bound;
+    const s32 source = kMode == ShuffleMode::kUp          ? own - offset
+                       : kMode == ShuffleMode::kDown      ? own + offset
+                       : kMode == ShuffleMode::kButterfly ? own ^ offset
+                                                          : first | (offset & ~segment_bits);
+    const bool is_in_range = kMode == ShuffleMode::kUp ? source >= bound : source <= bound;
     in_range[lane] = ones_if(is_in_range);
     sources[lane] = is_in_range ? source : own;
   }
@@ -104,10 +104,10 @@ SHMOO_INLINE void active_mask(Registers& registers, const Op& op, Mask mask) {
 }  // namespace
 
 void add_collective_ops(OpTable& table) {
-  table.add("shfl.up", widest<shuffle<Shuffle::kUp>>());
-  table.add("shfl.down", widest<shuffle<Shuffle::kDown>>());
-  table.add("shfl.bfly", widest<shuffle<Shuffle::kButterfly>>());
-  table.add("shfl.idx", widest<shuffle<Shuffle::kIndex>>());
+  table.add("shfl.up", widest<shuffle<ShuffleMode::kUp>>());
+  table.add("shfl.down", widest<shuffle<ShuffleMode::kDown>>());
+  table.add("shfl.bfly", widest<shuffle<ShuffleMode::kButterfly>>());
+  table.add("shfl.idx", widest<shuffle<ShuffleMode::kIndex>>());
   table.add("vote.ballot", widest<vote<Vote::kBallot>>());
   table.add("vote.all", widest<vote<Vote::kAll>>());
   table.add("vote.any", widest<vote<Vote::kAny>>());

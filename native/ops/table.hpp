@@ -15,6 +15,12 @@
 #else
 #define SHMOO_INLINE_CALL
 #endif
+// A result may be a source too, but no lane reads what another writes.
+#if defined(__clang__)
+#define SHMOO_LANES_ARE_APART _Pragma("clang loop vectorize(assume_safety)")
+#else
+#define SHMOO_LANES_ARE_APART _Pragma("GCC ivdep")
+#endif
 
 namespace shmoo {
 
@@ -32,6 +38,20 @@ struct Words {
 };
 
 namespace lanewise {
+
+// Where results wait if only some lanes are to get them, and how so many rows of each then get there.
+// That is done in one place, since hundreds of ops would each take long to compile with it.
+inline Row unmasked[2][2];
+extern void (*const keep_lanes)(Registers& registers, const Op& op, Mask mask, int first_rows, int second_rows);
+
+template <class Result>
+struct RowsOfResults {
+  static constexpr int kFirst = kRowsOf<Result>, kSecond = 0;
+};
+template <class First, class Second>
+struct RowsOfResults<std::pair<First, Second>> {
+  static constexpr int kFirst = kRowsOf<First>, kSecond = kRowsOf<Second>;
+};
 
 template <class Lambda, class Signature = decltype(&Lambda::operator())>
 struct Adapter;
@@ -65,17 +85,6 @@ struct Adapter<Lambda, Result (Lambda::*)(Sources...) const> {
     keep(rows + 1, lane, values.second);
   }
 
-  template <class T>
-  static SHMOO_INLINE void write(T*, Registers& registers, const Operand* results, Row (*rows)[2], Mask mask) {
-    for (int row = 0; row < kRowsOf<T>; ++row) assign(registers.own(results[0])[row], rows[0][row], mask);
-  }
-  template <class First, class Second>
-  static SHMOO_INLINE void write(std::pair<First, Second>*, Registers& registers, const Operand* results,
-                                 Row (*rows)[2], Mask mask) {
-    write(static_cast<First*>(nullptr), registers, results, rows, mask);
-    write(static_cast<Second*>(nullptr), registers, results + 1, rows + 1, mask);
-  }
-
   template <size_t... kIndices>
   static SHMOO_INLINE Result call(const Row* const* sources, [[maybe_unused]] Options options, int lane,
                                   std::index_sequence<kIndices...>) {
@@ -89,11 +98,13 @@ struct Adapter<Lambda, Result (Lambda::*)(Sources...) const> {
   static SHMOO_INLINE void run(Registers& registers, const Op& op, Mask mask) {
     const auto sources = sources_of(registers, op);
     const Options options{op.options};
-    Row rows[2][2];
-    Row* const results[] = {rows[0], rows[1]};
+    const bool is_whole = mask == kAllLanes;
+    Row* const results[] = {is_whole ? registers.own(op.results[0]) : unmasked[0],
+                            is_whole ? registers.own(op.results[1]) : unmasked[1]};
+    SHMOO_LANES_ARE_APART
     SHMOO_EACH_LANE(lane)
     keep(results, lane, call(sources.data(), options, lane, std::index_sequence_for<Sources...>()));
-    write(static_cast<Result*>(nullptr), registers, op.results.data(), rows, mask);
+    if (!is_whole) keep_lanes(registers, op, mask, RowsOfResults<Result>::kFirst, RowsOfResults<Result>::kSecond);
   }
 
   static void run_each(Registers& registers, const Op& op, Mask mask) {

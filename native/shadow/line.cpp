@@ -1,9 +1,13 @@
 #include "shadow/line.hpp"
 
+#include "shadow/pool.hpp"
+
 namespace shmoo {
 namespace {
 
 constexpr int kLongestLog = 128;
+
+Pool<Visit>& logs = *new Pool<Visit>;  // never destroyed, since regions may outlast it
 
 // In the order in which the exact detector would have seen it: by lane, where that is still known.
 void replay(const Visit& visit, Cells& cells, size_t most_readers) {
@@ -52,8 +56,7 @@ void Line::clear() {
 
 void Line::release() {
   clear();
-  delete[] std::exchange(spilled_, nullptr);
-  capacity_ = 0;
+  if (capacity_) logs.give_back(spilled_, std::exchange(capacity_, 0));
 }
 
 void Line::widen(size_t most_readers) {
@@ -140,9 +143,10 @@ bool Line::make_room(const BarrierFloor& floor, size_t most_readers) {
   if (capacity_ == kLongestLog) return count_ < kLongestLog * 7 / 8;
   // Where one warp has taken a small part of the line, its neighbours will come for the rest.
   const int capacity = capacity_ ? 2 * capacity_ : count_bytes(only_.bytes) <= int(kLineBytes / 4) ? 4 : 2;
-  Visit* larger = new Visit[capacity];
+  Visit* larger = logs.take(capacity);
   std::copy(begin(), end(), larger);
-  delete[] std::exchange(spilled_, larger);
+  if (capacity_) logs.give_back(spilled_, capacity_);
+  spilled_ = larger;
   capacity_ = capacity;
   return true;
 }

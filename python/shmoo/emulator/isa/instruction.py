@@ -14,6 +14,7 @@ from shmoo.emulator.isa.operands import Binder, Op
 from shmoo.emulator.isa.values import BlockReader, BlockWriter, Reader, Writer
 from shmoo.emulator.machine.code import Code, Library
 from shmoo.emulator.machine.lanes import lane_list
+from shmoo.emulator.machine.shapes import WARPS_PER_GROUP
 from shmoo.emulator.machine.warp import Warp
 from shmoo.ptx.ir import Operand
 from shmoo.ptx.types import TYPES, PtxType, as_type
@@ -175,7 +176,7 @@ class Instruction(Binder):
             raise self.unsupported("its member mask is neither a register nor a constant")
         return decoded
 
-    def per_warpgroup(self, run: Callable[[Sequence[Warp]], None]) -> Decoded:
-        """Make the four warps of a warpgroup meet here, and run once for them all."""
+    def per_warpgroup(self, run: Callable[[Warp], None]) -> Decoded:
+        """Make the four warps of a warpgroup meet here, and run once for them all, given the first."""
         self.call_out = Op("call_out_for_warpgroup")
-        return self.aligned(lambda warp, mask: run(warp.group))
+        return self.aligned(lambda warp, mask: run(warp.cta.warps[warp.index & -WARPS_PER_GROUP]))

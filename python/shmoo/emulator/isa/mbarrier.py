@@ -2,7 +2,8 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Iterator
+from collections import defaultdict
+from collections.abc import Callable, Iterable, Iterator
 from typing import TypeAlias
 
 from shmoo.emulator.isa.instruction import Decoded, Instruction, Op, instruction
@@ -160,6 +161,13 @@ class _Test(PhaseWait):
         self._result.fill(self._warp, lanes, False)
 
 
+def _by_phase(by_token: Iterable[tuple[int, int]]) -> Iterable[tuple[int, int]]:
+    lanes_of_phase: defaultdict[int, int] = defaultdict(int)
+    for token, lanes in by_token:
+        lanes_of_phase[token >> _PHASE_SHIFT] |= lanes
+    return lanes_of_phase.items()
+
+
 @instruction("mbarrier.test_wait", "mbarrier.try_wait")
 def decode_wait(ins: Instruction) -> Decoded:
     by_parity, may_suspend = ins.flag("parity"), ins.name.endswith("try_wait")
@@ -167,14 +175,12 @@ def decode_wait(ins: Instruction) -> Decoded:
     scope = take_scope(ins, Scope.CTA)
     scope = scope if acquires else Scope.WEAK
     barriers, result = _bind_barriers(ins, 1), ins.writer(0, "pred")
-    tokens, shift = ins.reader(2, "u32" if by_parity else "b64"), 0 if by_parity else _PHASE_SHIFT
+    tokens = ins.reader(2, "u32" if by_parity else "b64")
 
     def run(warp: Warp, mask: int) -> None:
         for barrier, act in barriers(warp, mask):
-            by_phase: dict[int, int] = {}
-            for token, lanes in tokens.groups(warp, act.lanes):
-                by_phase[token >> shift] = by_phase.get(token >> shift, 0) | lanes
-            for phase, lanes in by_phase.items():
+            by_token = tokens.groups(warp, act.lanes)
+            for phase, lanes in by_token if by_parity else _by_phase(by_token):
                 if not by_parity and barrier.phase - phase > 1:
                     warp.emit(StaleToken(barrier, act.by(lanes), phase))
                 test = _Test(barrier, warp, act.by(lanes), scope, result)

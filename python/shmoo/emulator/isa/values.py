@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import struct
 from collections.abc import Sequence
 
 import numpy as np
@@ -63,7 +64,9 @@ class LaneReader:
     """Reads several operands of one lane at once."""
 
     def __init__(self, readers: Sequence[Reader]) -> None:
-        self._operands = np.array([(each.operand, each.size, each.is_signed) for each in readers], np.uint32)
+        self._operands = b"".join(
+            struct.pack("3I", each.operand, each.size, each.is_signed) for each in readers
+        )
 
     def __call__(self, warp: Warp, lane: int) -> list[int]:
         return warp.core.values(self._operands, lane)

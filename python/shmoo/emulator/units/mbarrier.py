@@ -125,7 +125,7 @@ class MBarrier(Owner):
     def observe(self, warp: Warp, act: Act, phase: int, scope: Scope) -> None:
         """The lanes have seen `phase` complete. A weak scope stands for a relaxed wait."""
         clock = self.completed
-        if self._completed_by_peers and scope > Scope.CTA:
+        if self._completed_by_peers is not None and scope > Scope.CTA:
             clock = clock.join(self._completed_by_peers)
         (warp.threads.acquire if scope else warp.threads.observe)(act.lanes, clock)
         self._emit(PhaseObserved(self, warp, act, phase))

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
-from functools import lru_cache
+from functools import lru_cache, partial
 from typing import NamedTuple
 
 from shmoo.chips import WARP_SIZE
@@ -54,7 +54,7 @@ class _Located(NamedTuple):
 
 
 @lru_cache(maxsize=1024)
-def _locate(bits: int, name: str, rows: int, depth: int, element: str, mn_major: bool) -> _Located:
+def _locate(name: str, rows: int, depth: int, element: str, mn_major: bool, bits: int) -> _Located:
     shape = OperandShape(rows, depth, ELEMENT_BYTES[element], mn_major)
     operand = shared_operand(MatrixDescriptor.decode_wgmma(bits), shape)
     by_row = operand.addresses.T if mn_major else operand.addresses
@@ -70,7 +70,7 @@ class DescribedOperand:
         self.name = name
         self.descriptor = descriptor  # the operand that holds it
         self._element = element
-        self._form = name, rows, depth, element, mn_major
+        self._locate = lru_cache(maxsize=64)(partial(_locate, name, rows, depth, element, mn_major))
 
     def locate(self, act: Act, warps: Sequence[Warp], bits: int, may_differ: bool) -> _core.SharedMatrix:
         first = warps[0]
@@ -78,7 +78,7 @@ class DescribedOperand:
             self._compare_descriptors(act, warps, bits)
         if bits & WGMMA_RESERVED_BITS:
             first.emit(ReservedBitsSet(act, self.name, bits))
-        operand, native = _locate(bits, *self._form)
+        operand, native = self._locate(bits)
         shared = first.cta.shared
         if operand.is_within(shared):
             operand.compare_swizzles(first, act, self.name)

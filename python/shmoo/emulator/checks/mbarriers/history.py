@@ -12,6 +12,7 @@ from shmoo.emulator.checks.report import Report, locate
 from shmoo.emulator.checks.wording import plural
 from shmoo.emulator.machine.events import Work
 from shmoo.emulator.machine.sites import Act
+from shmoo.emulator.machine.warp import Warp
 from shmoo.emulator.units.mbarrier import MBarrier
 from shmoo.findings.finding import Finding, Location, timeline_event
 
@@ -66,6 +67,7 @@ class History:
 
     def restart(self) -> None:
         self.records: deque[Record] = deque(maxlen=_LENGTH)
+        self.informed: dict[Warp, int] = {}  # the lanes that are known to come after the initialisation
         self.waiters: dict[int, Deed] = {}  # that saw the last phase complete, by warp
         self.latest_uses: dict[int, Deed] = {}  # arrivals and waits, by warp
         self.arrivals: dict[int, Deed] = {}  # the latest of each warp in this phase

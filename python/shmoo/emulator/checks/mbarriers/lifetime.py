@@ -58,9 +58,10 @@ def check_invalidation(event: Invalidated, report: Report) -> None:
 @listens(Named)
 def check_use(event: Named, report: Report) -> None:
     barrier, act, history = event.barrier, event.act, event.barrier.state(History)
-    init = history.init
-    unaware = event.warp.threads.unaware(act.lanes, init.epoch) if init else 0
+    init, informed = history.init, history.informed.get(event.warp, 0)
+    unaware = event.warp.threads.unaware(act.lanes, init.epoch) if init and act.lanes & ~informed else 0
     if init and not unaware and not barrier.is_overwritten:
+        history.informed[event.warp] = informed | act.lanes
         return
     kind, fix = Kind.MBARRIER_UNINITIALISED, _INIT_FIX
     if init is None and (end := history.invalidation):

@@ -73,17 +73,17 @@ def decode_mma_async(ins: Instruction) -> Decoded:
         sparsity = take_sparsity(ins, m, k, 8 * ELEMENT_BYTES[a_type], selector=4)
         sparse = SparseProduct(product, sparsity, lone_register(ins, 3))
     wgmma = Wgmma(ins.site, native, a, b, sparse)
-    return whole_warp(ins, ins.per_warpgroup(lambda warps: warps[0].state(Pipeline).issue(wgmma)))
+    return whole_warp(ins, ins.per_warpgroup(lambda first: first.state(Pipeline).issue(wgmma)))
 
 
 @instruction("wgmma.fence")
 def decode_fence(ins: Instruction) -> Decoded:
-    return ins.per_warpgroup(lambda warps: warps[0].state(Pipeline).fence(ins.site))
+    return ins.per_warpgroup(lambda first: first.state(Pipeline).fence(ins.site))
 
 
 @instruction("wgmma.commit_group")
 def decode_commit_group(ins: Instruction) -> Decoded:
-    return ins.per_warpgroup(lambda warps: warps[0].state(Pipeline).commit())
+    return ins.per_warpgroup(lambda first: first.state(Pipeline).commit())
 
 
 @instruction("wgmma.wait_group")
@@ -91,4 +91,4 @@ def decode_wait_group(ins: Instruction) -> Decoded:
     pending = ins.constant(0)
     if pending < 0:
         raise ins.unsupported("the number of groups is negative")
-    return ins.per_warpgroup(lambda warps: warps[0].state(Pipeline).wait(pending))
+    return ins.per_warpgroup(lambda first: first.state(Pipeline).wait(pending))

@@ -67,7 +67,7 @@ class Window:
     def __init__(self, offsets: Indices) -> None:
         """The offsets are into the flattened memory, from lane 0 and the operand's first column."""
         self._offsets = offsets
-        self._words = np.unique(offsets // 4)
+        self._words = np.flatnonzero(np.bincount(offsets.ravel() // 4))
         lanes, columns = np.divmod(self._words, LANE_BYTES // 4)
         self._cells = cells.at(lanes, columns)
         self.first, self.width = int(columns.min()), int(np.ptp(columns)) + 1
