@@ -93,6 +93,18 @@ def test_operands_survive_writing_and_parsing(items, gap):
 
 
 @quick
+@given(st.lists(st.sampled_from([*"[]+-0189xU.$_ ", "%r1", "%tid.x", "a"]), max_size=6).map("".join))
+def test_a_plain_operand_is_read_as_the_whole_grammar_reads_it(text):
+    def parsed(source):
+        try:
+            return parse_operands(source)
+        except PtxSyntaxError:
+            return None
+
+    assert parsed(text) == parsed(f" {text}")  # no plain operand has a space
+
+
+@quick
 @given(expressions)
 def test_constant_expressions_have_the_precedence_of_c(text):
     assert parse_operands(text) == (Immediate(eval(text)),)

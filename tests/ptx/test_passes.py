@@ -81,3 +81,20 @@ def test_only_a_register_that_cannot_outlive_its_block_is_short_lived():
         (0, 0, 1),
         (3, 3, 4),
     ]
+
+
+def test_a_register_needs_a_first_value_unless_a_write_surely_comes_before_each_read():
+    parsed = function(
+        """mov.u32 %r0, 1; @p mov.u32 %r1, 1; add.u32 %r2, %r2, 1; @p bra END;
+        mov.u32 %r3, %r0; mov.u32 %r4, %r3; mov.u32 %r5, 2; shfl.sync.up.b32 %r6, %r5, 1, 0, -1;
+        END: add.u32 %r7, %r4, %r1;"""
+    )
+    assert {each.number - 1 for each in parsed.written_first} == {0, 3, 6, 7}
+
+
+def test_statements_are_kin_only_with_one_opcode_and_one_place():
+    parsed = function(
+        """mov.u32 %r0, 1; mov.u32 %r0, 1; .loc 1 7 1 mov.u32 %r1, 1; mov.s32 %r2, 1;
+        .loc 1 8 1 mov.u32 %r3, 1; .loc 1 7 1 mov.u32 %r4, 1;"""
+    )
+    assert [parsed.kin_of(each) for each in parsed.statements[:6]] == [[0], [1], [2, 5], [3], [4], [2, 5]]

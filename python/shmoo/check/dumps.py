@@ -12,7 +12,7 @@ from shmoo.check.result import CheckResult
 from shmoo.check.script import Script
 from shmoo.findings.finding import CALLED_FROM, Finding, Location
 from shmoo.findings.kinds import Kind
-from shmoo.findings.text import SourceText, short_path
+from shmoo.findings.text import SourceText, first_few, short_path
 from shmoo.frontends.nvcc.build import Program
 from shmoo.frontends.nvcc.locations import Locator
 from shmoo.frontends.python.host import PythonHost
@@ -21,24 +21,19 @@ from shmoo.inspection.request import Inspection
 from shmoo.results.output import writing
 
 _NEAREST = 2  # lines on each side
-_FILES_LISTED = 6
 
 
 def with_inspection(result: CheckResult, inspection: Inspection, program: Program | Script) -> CheckResult:
     """With its dump, and with notes on that and on the PTX that was kept."""
     notes, dump = [], None
     if kept := list(map(short_path, map(str, inspection.kept()))):
-        notes.append(f"the PTX is in {_listed(kept)}")
+        notes.append(f"the PTX is in {first_few(kept)}")
     if point := inspection.point:
         searches = inspection.searches()
         place = Locator(program).convert if isinstance(program, Program) else PythonHost().placed
         dump = _first_dump(searches, place)
         notes += _describe(dump, point) if dump else [f"there is no dump: {_why_no_dump(searches, point)}"]
     return replace(result, notes=(*result.notes, *notes), dump=dump)
-
-
-def _listed(files: Sequence[str]) -> str:
-    return ", ".join([*files[:_FILES_LISTED], *(["..."] if files[_FILES_LISTED:] else [])])
 
 
 def _first_dump(searches: Sequence[Search], place: Callable[[Finding], Finding]) -> Dump | None:
@@ -128,4 +123,4 @@ def _why_no_dump(searches: Sequence[Search], point: DumpPoint) -> str:
     if nearest:
         return f"{where} has no code in any kernel that was launched{hint}"
     files = sorted({short_path(file) for search in searches for file in search.files})
-    return f"{cta} runs no code of {short_path(point.file)}; the kernels that ran are in {_listed(files)}"
+    return f"{cta} runs no code of {short_path(point.file)}; the kernels that ran are in {first_few(files)}"

@@ -11,13 +11,12 @@ from shmoo.check.selection import STOPPING_KINDS
 from shmoo.findings.explanations import entries
 from shmoo.findings.finding import CALLED_FROM, LAUNCHED_FROM
 from shmoo.findings.kinds import Kind
-from shmoo.findings.text import printable, render_finding
+from shmoo.findings.text import first_few, printable, render_finding
 from shmoo.results.model import Evidence, Finding, Outcome, Severity
 
 _ERRORS_IN_FULL = 5
 _ERRORS_IN_BRIEF = 10
 _LINES_FOR_WARNINGS = 60  # warnings are shown in full while the report stays within this
-_PLACES_LISTED = 6
 _BRIEF_MESSAGE = 70
 
 _Group = list[Finding]  # the first is shown, and stands for the others
@@ -129,9 +128,8 @@ def _in_full(group: _Group, color: bool) -> str:
     shown = _places(first)
     apart = (next((at for at in _places(other) if at not in shown), "") for other in others)
     places = list(dict.fromkeys(filter(None, apart)))
-    listed = [*places[:_PLACES_LISTED], *(["..."] if places[_PLACES_LISTED:] else [])]
     what = "of this kind" if first.severity == Severity.WARNING else "of this kind, with a line in common"
-    note = f"{len(others)} more {what}" + (f": {', '.join(listed)}" if listed else "")
+    note = f"{len(others)} more {what}" + (f": {first_few(places)}" if places else "")
     return render_finding(replace(first, notes=[*first.notes, note]), color=color)
 
 

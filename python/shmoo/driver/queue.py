@@ -22,9 +22,8 @@ from shmoo.driver.work import HostFunction, KernelWork, Transfer, Work
 # A waiting kernel is taken to wait for ever after this long, though the program could still release it.
 _PATIENCE_SECONDS = 5.0
 _LAST_SECONDS = 0.3  # before the deadline, when it is diagnosed in any case
-_FIRST_DELAY = (
-    64  # idle moments before a host function runs unasked, for a program that waits by its own means
-)
+# Idle moments before a host function runs unasked, for a program that waits by its own means.
+_FIRST_DELAY = 64
 
 
 class Queue:

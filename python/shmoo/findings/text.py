@@ -56,6 +56,10 @@ class SourceText:
         return lines[number - 1].decode(errors="replace").rstrip() if 0 < number <= len(lines) else ""
 
 
+def first_few(names: Sequence[str], most: int = 6) -> str:
+    return ", ".join([*names[:most], *(["..."] if names[most:] else [])])
+
+
 def short_path(file: str) -> str:
     """The path from the working folder if the file is under it, as a compiler would print it."""
     try:

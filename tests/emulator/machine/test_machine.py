@@ -253,3 +253,13 @@ def test_the_host_cannot_pass_the_limit_or_an_allocations_end():
     assert memory.used == 40
     with pytest.raises(InvalidAddress):
         memory.free(first)
+
+
+def test_memory_that_was_just_found_is_gone_once_freed():
+    memory = Device().memory
+    address = memory.allocate(64)
+    assert memory.find(address + 63).base == address
+    assert memory.find(address + 64) is None
+    assert memory.find(address)
+    memory.free(address)
+    assert memory.find(address) is None

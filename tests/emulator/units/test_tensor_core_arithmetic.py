@@ -98,3 +98,31 @@ def test_a_dense_mn_major_operand_covers_its_bytes_once(swizzle, element, base_o
     leading, stride = (k_step, mn_step) if swizzle is Swizzle.NONE else (mn_step, k_step)
     addresses = chunk_addresses(MatrixDescriptor(2048, leading, stride, swizzle, base_offset), shape)
     assert sorted(addresses.flat) == list(range(2048, 2048 + 256 * 32, 16))
+
+
+@pytest.mark.parametrize("seed", range(12))
+@pytest.mark.parametrize(("d_type", "kept_bits"), [("f16", 25), ("f32", 25), ("f32", 13)])
+def test_small_whole_numbers_give_the_bits_of_the_general_sums(d_type, kept_bits, seed):
+    """A further row of halves sends the others the general way. The sums reach past what is exact."""
+    rng, d_dtype = np.random.default_rng(seed), np.dtype(f"f{ELEMENT_BYTES[d_type]}")
+    exact_below = min(2 ** (kept_bits + 1), 2048 if d_type == "f16" else 2**22)
+    rows, columns, depth = rng.integers(1, 50), rng.integers(1, 40), rng.choice([8, 16, 48])
+    largest = int(math.sqrt(exact_below / depth) * rng.choice([0.2, 0.6, 0.99, 3]))
+    a, b = (rng.integers(-largest, largest + 1, (n, depth)).astype(np.float16) for n in (rows + 1, columns))
+    a[0], a[-1], b[0] = largest, 0.5, largest
+    reach = int(exact_below * rng.choice([0.01, 0.5, 1.5]))
+    c = rng.integers(-reach, reach + 1, (rows + 1, columns)).astype(d_dtype)
+    c[rng.integers(rows), rng.integers(columns)] = rng.choice([0.25, np.inf, np.nan, 1e-7, 1])
+    a[rows // 2], b[-1], c[rows // 2] = -0.0, abs(b[-1]), -0.0
+    product = Product("f16", "f16", d_type, Summation(16, kept_bits), negate=bool(seed % 2))
+    a, b, c = a.view(np.uint16), b.view(np.uint16), c.view(f"u{d_dtype.itemsize}")
+    np.testing.assert_array_equal(product(a[:-1], b, c[:-1]), product(a, b, c)[:-1])
+
+
+def test_sums_can_replace_their_accumulator_within_a_wider_array():
+    memory = np.arange(5 * 40, dtype=np.float32).reshape(5, 40)
+    want, d = memory.copy(), memory.view(np.uint32)[1:4, 3:22]
+    want[1:4, 3:22] += 16
+    a, b = (np.ones((n, 16), np.float16).view(np.uint16) for n in d.shape)
+    Product("f16", "f16", "f32", Summation(16))(a, b, d, into=d)
+    np.testing.assert_array_equal(memory, want)

@@ -93,10 +93,8 @@ class Comparison:
         if Liberty.ORDER in liberties:
             limit = _most_wrong(least, worst.changed)
             sides = {frozenset(count > limit for count in each) for each in counts.values()}
-            is_apart = sides == {
-                frozenset([False]),
-                frozenset([True]),
-            }  # By chance, some cell would have both.
+            # By chance, some cell would have both.
+            is_apart = sides == {frozenset([False]), frozenset([True])}
             (self.unsettled if is_apart else self.allowed)[place] = note
             return {}
         # The other liberties are settled when ptxas has run, so one binary has one result.
