@@ -10,14 +10,17 @@ set(CMAKE_CXX_STANDARD 17)
 set(CMAKE_CXX_STANDARD_REQUIRED ON)
 set(CMAKE_POSITION_INDEPENDENT_CODE ON)
 set(CMAKE_SKIP_RPATH ON)
+set(CMAKE_INTERPROCEDURAL_OPTIMIZATION OFF)  # or pybind11 would try it out
 add_compile_options("$<$<COMPILE_LANGUAGE:CXX>:-Wall;-Wextra;-ffile-prefix-map=${PROJECT_SOURCE_DIR}=.>")
+# A tenth of nvcc's time would go to parsing libstdc++'s Bessel functions and their like, which <cmath> brings.
+add_compile_definitions(_GLIBCXX_BITS_SPECFUN_H)
 
 find_package(Python 3.11 REQUIRED COMPONENTS Interpreter Development.Module)
 include(cmake/Dependencies.cmake)
 shmoo_locate(pybind11 pybind11_DIR)
 find_package(pybind11 CONFIG REQUIRED)
 
-add_subdirectory(native)
+include(cmake/Core.cmake)  # first, since its files take longest
 
 if(SHMOO_CUDA)
   enable_testing()

@@ -10,6 +10,7 @@ include(cmake/Architectures.cmake)
 string(REPLACE -O3 -O1 CMAKE_CUDA_FLAGS_RELEASE "${CMAKE_CUDA_FLAGS_RELEASE}")
 
 add_library(harness OBJECT cuda/host/harness.cpp)
+target_compile_options(harness PUBLIC $<$<COMPILE_LANGUAGE:CXX>:-O0>)  # it only hands calls on
 target_include_directories(harness PUBLIC cuda/include)
 target_include_directories(harness SYSTEM PUBLIC ${CMAKE_CUDA_TOOLKIT_INCLUDE_DIRECTORIES})
 add_library(harness_main OBJECT cuda/host/main.cpp)
@@ -17,7 +18,6 @@ target_link_libraries(harness_main PRIVATE harness)
 
 pybind11_add_module(_diagnostics NO_EXTRAS cuda/host/module.cpp)
 target_link_libraries(_diagnostics PRIVATE harness)
-target_compile_options(_diagnostics PRIVATE -O0)  # it only hands calls on, and pybind11 is slow to optimise
 target_compile_definitions(_diagnostics PRIVATE SHMOO_TOOLKIT_VERSION=${CMAKE_CUDA_COMPILER_VERSION}
                                                 SHMOO_ARCHS="${wanted_archs_text}")
 # Our static CUDA runtime must not bind to the one that torch loads.

@@ -190,7 +190,6 @@ void bind_grid(py::module_& m) {
   py::class_<Cta>(m, "Cta")
       .def_readonly("number", &Cta::number)
       .def_readonly("live_warps", &Cta::live_warps)
-      .def_readwrite("is_watched", &Cta::is_watched)
       .def_readonly("start_clock", &Cta::start_clock)
       .def("shared", [](Cta& cta) { return std::shared_ptr<Region>(cta.cluster.shared_from_this(), &cta.shared); })
       .def(

@@ -131,7 +131,8 @@ class OpTable {
   template <class Lambda>
   void lanewise(const std::string& name, Lambda lambda) {
     lanewise::Of<Lambda>::lambda.emplace(lambda);
-    add(name, widest<lanewise::Of<Lambda>::run>());
+    // A row is only four vectors of 256 bits, and a third copy of every op would take long to compile.
+    add(name, AtEachWidth<lanewise::Of<Lambda>::run>::pick_up_to_256());
   }
 
   // For what is rare or cannot be vectorised: it is compiled once, not for each vector width.

@@ -22,8 +22,10 @@ struct AtEachWidth<kFunction> {
       Arguments... arguments) {
     return kFunction(arguments...);
   }
-  static auto pick() { return vector_bits() == 512 ? at_512 : vector_bits() == 256 ? at_256 : at_128; }
+  static auto pick_up_to_256() { return vector_bits() >= 256 ? at_256 : at_128; }
+  static auto pick() { return vector_bits() == 512 ? at_512 : pick_up_to_256(); }
 #else
+  static auto pick_up_to_256() { return at_128; }
   static auto pick() { return at_128; }
 #endif
 };

@@ -375,7 +375,6 @@ class AsyncOp:
 class Cta:
     number: int
     live_warps: int
-    is_watched: bool
     start_clock: Clock
     def shared(self) -> Storage: ...
     def warp(self, index: int, /) -> Warp: ...
