@@ -19,19 +19,25 @@ SHMOO_INLINE T value_from(const u8* bytes) {
 }
 
 // An element moves in parts of at most one row. Calls `visit(rows, offset)` for each part of a vector.
-template <class Part, class Visit>
+template <class Visit>
 SHMOO_INLINE void for_each_part(Warp& warp, const MemorySite& site, const Elements& elements, Visit&& visit) {
   Row* rows = warp[elements.front()];
   for (u32 offset = 0;;) {
     visit(*rows, offset);
-    if ((offset += std::min<u32>(sizeof(Part), site.size)) >= site.bytes) return;
+    if ((offset += std::min<u32>(sizeof(u32), site.size)) >= site.bytes) return;
     rows = offset & (site.size - 1) ? rows + 1 : warp[elements[offset >> __builtin_ctz(site.size)]];
   }
 }
 
+// Calls `visit` with a zero of the type of a part. With `kIsShared`, the site is known to move whole words.
+template <bool kIsShared = false, class Visit>
+SHMOO_INLINE void with_part_type(const MemorySite& site, Visit&& visit) {
+  kIsShared || site.size >= sizeof(u32) ? visit(u32()) : site.size == sizeof(u16) ? visit(u16()) : visit(u8());
+}
+
 // Each lane's bytes, one lane after another, to or from registers.
 void pack(Warp& warp, const MemorySite& site, const Elements& elements, Mask mask, u8* bytes) {
-  for_each_part<u32>(warp, site, elements, [&](const Row& row, u32 offset) {
+  for_each_part(warp, site, elements, [&](const Row& row, u32 offset) {
     for_each_lane(mask, [&](int lane) {
       u8* to = bytes + lane * site.bytes + offset;
       site.size >= 4 ? std::memcpy(to, &row.lanes[lane], 4) : std::memcpy(to, &row.lanes[lane], site.size);
@@ -39,10 +45,12 @@ void pack(Warp& warp, const MemorySite& site, const Elements& elements, Mask mas
   });
 }
 
-template <class Part>
 void unpack(Warp& warp, const MemorySite& site, Mask mask, const u8* bytes) {
-  for_each_part<Part>(warp, site, site.results, [&](Row& row, u32 offset) {
-    for_each_lane(mask, [&](int lane) { row[lane] = value_from<Part>(bytes + lane * site.bytes + offset); });
+  with_part_type(site, [&](auto part) {
+    for_each_part(warp, site, site.results, [&](Row& row, u32 offset) {
+      for_each_lane(mask,
+                    [&](int lane) { row[lane] = value_from<decltype(part)>(bytes + lane * site.bytes + offset); });
+    });
   });
 }
 
@@ -221,14 +229,13 @@ void write_lanes(Warp& warp, const MemorySite& site, Spots& spots, Mask unrecord
   spots.tell_faults();
 }
 
-template <class Part>
 SHMOO_OUT_OF_LINE void load_lane_by_lane(Warp& warp, const MemorySite& site, Mask mask, Mask unrecorded) {
   Spots spots(warp, site, mask, false);
   LaneBytes bytes;
   read_lanes(warp, site, spots, unrecorded, bytes);
   taint_load(warp, site, spots, mask);
   if (site.polls) poll(warp, site, spots, mask, bytes);
-  unpack<Part>(warp, site, mask, bytes);
+  unpack(warp, site, mask, bytes);
 }
 
 SHMOO_OUT_OF_LINE void store_lane_by_lane(Warp& warp, const MemorySite& site, Mask mask, Mask unrecorded) {
@@ -270,17 +277,11 @@ SHMOO_INLINE void pick_from_windows(Row& row, const u8* start, const Footprint& 
 #endif
 }
 
-template <class Part, bool kIsShared>
-void load(Registers& registers, const Op& op, Mask mask) {
-  Warp& warp = warp_of(registers);
-  MemorySite& site = data_of<MemorySite>(op);
+template <class Part>
+SHMOO_INLINE void read_span(Warp& warp, const MemorySite& site, const Span& span, Mask mask) {
   const Footprint& footprint = site.footprint;
-  const Span span = find_weak_span<kIsShared>(warp, site, mask, false);
-  if (!span.region || site.polls || !is_all_written(span, footprint))
-    return load_lane_by_lane<Part>(warp, site, mask, log_read(warp, site, span, mask));
   const u8* const start = span.region->data + span.start();
-  if (!kIsShared) span.region->prefetch(span.line + kLinesAhead);
-  for_each_part<Part>(warp, site, site.results, [&](Row& result, u32 offset) {
+  for_each_part(warp, site, site.results, [&](Row& result, u32 offset) {
     const u8* const first = start + footprint.lowest + offset;
     Row row;
     if (footprint.shape == Footprint::Shape::kOnePlace) {
@@ -295,6 +296,17 @@ void load(Registers& registers, const Op& op, Mask mask) {
     }
     assign(result, row, mask);
   });
+}
+
+template <bool kIsShared>
+void load(Registers& registers, const Op& op, Mask mask) {
+  Warp& warp = warp_of(registers);
+  MemorySite& site = data_of<MemorySite>(op);
+  const Span span = find_weak_span<kIsShared>(warp, site, mask, false);
+  if (!span.region || site.polls || !is_all_written(span, site.footprint))
+    return load_lane_by_lane(warp, site, mask, log_read(warp, site, span, mask));
+  if (!kIsShared) span.region->prefetch(span.line + kLinesAhead);
+  with_part_type<kIsShared>(site, [&](auto part) { read_span<decltype(part)>(warp, site, span, mask); });
   // Last, so that the loads above need not wait to learn where the log is written.
   if (const Mask unrecorded = log_own<kIsShared>(warp, site, span, mask, Effect::kRead))
     record_reads(warp, site, span, unrecorded);
@@ -310,7 +322,29 @@ void load_parameter(Registers& registers, const Op& op, Mask mask) {
   for (int row = 0; row < kRowsOf<T>; ++row) assign(result[row], splat(u64(value) >> 32 * row), mask);
 }
 
-template <class Part, bool kIsShared>
+template <class Part>
+SHMOO_INLINE void write_span(Warp& warp, const MemorySite& site, const Span& span, Mask mask) {
+  const Footprint& footprint = site.footprint;
+  u8* const start = span.region->data + span.start();
+  u32 difference = 0;
+  auto write = [&](u8* to, Part value) {
+    difference |= value_from<Part>(to) ^ value;
+    std::memcpy(to, &value, sizeof value);
+  };
+  for_each_part(warp, site, site.values, [&](const Row& source, u32 offset) {
+    if (footprint.shape == Footprint::Shape::kConsecutive && site.bytes == sizeof(Part)) {
+      Row row;
+      assign(row, source, kAllLanes);
+      u8* const first = start + footprint.lowest;
+      SHMOO_EACH_LANE(lane) write(first + lane * sizeof(Part), row[lane]);
+    } else {
+      for_each_lane(mask, [&](int lane) { write(start + offset + s32(footprint.offsets[lane]), source[lane]); });
+    }
+  });
+  (span.region->space == Space::kLocal ? warp.local_changes : warp.grid.changes) += difference != 0;
+}
+
+template <bool kIsShared>
 void store(Registers& registers, const Op& op, Mask mask) {
   Warp& warp = warp_of(registers);
   MemorySite& site = data_of<MemorySite>(op);
@@ -325,23 +359,7 @@ void store(Registers& registers, const Op& op, Mask mask) {
       narrow_lines(span, footprint, site.access(warp.threads.now(mask), true), unrecorded);
     return;
   }
-  u8* const start = span.region->data + span.start();
-  u32 difference = 0;
-  auto write = [&](u8* to, Part value) {
-    difference |= value_from<Part>(to) ^ value;
-    std::memcpy(to, &value, sizeof value);
-  };
-  for_each_part<Part>(warp, site, site.values, [&](const Row& source, u32 offset) {
-    if (footprint.shape == Footprint::Shape::kConsecutive && site.bytes == sizeof(Part)) {
-      Row row;
-      assign(row, source, kAllLanes);
-      u8* const first = start + footprint.lowest;
-      SHMOO_EACH_LANE(lane) write(first + lane * sizeof(Part), row[lane]);
-    } else {
-      for_each_lane(mask, [&](int lane) { write(start + offset + s32(footprint.offsets[lane]), source[lane]); });
-    }
-  });
-  (span.region->space == Space::kLocal ? warp.local_changes : warp.grid.changes) += difference != 0;
+  with_part_type<kIsShared>(site, [&](auto part) { write_span<decltype(part)>(warp, site, span, mask); });
   mark_written(span, footprint);
 }
 
@@ -375,7 +393,7 @@ SHMOO_OUT_OF_LINE void update_lane_by_lane(Warp& warp, const MemorySite& site, M
   if (garbage) warp.grid.host.garbage_used(warp, mask, *garbage, false);
   if (site.results.empty()) return;
   if (site.observes) poll(warp, site, spots, mask, old);
-  site.size == 2 ? unpack<u16>(warp, site, mask, old) : unpack<u32>(warp, site, mask, old);
+  unpack(warp, site, mask, old);
 }
 
 // An atomic can go in the logs if it orders nothing: nobody looks at its result, and it hands nothing on.
@@ -406,12 +424,6 @@ void update(Registers& registers, const Op& op, Mask mask) {
   (span.region->space == Space::kLocal ? warp.local_changes : warp.grid.changes) += difference != 0;
 }
 
-template <class Part>
-void add_loads(OpTable& table, const std::string& part) {
-  table.add("load." + part, widest<load<Part, false>>());
-  table.add("load_parameter." + part, widest<load_parameter<Part>>());
-}
-
 }  // namespace
 
 std::shared_ptr<const Origin> load_bytes(Warp& warp, MemorySite& site, Mask mask, u8* bytes) {
@@ -435,18 +447,15 @@ void store_bytes(Warp& warp, MemorySite& site, Mask mask, const u8* bytes) {
 }
 
 void add_memory_ops(OpTable& table) {
-  add_loads<u8>(table, "u8");
-  add_loads<s8>(table, "s8");
-  add_loads<u16>(table, "u16");
-  add_loads<s16>(table, "s16");
-  add_loads<u32>(table, "u32");
-  table.add("load_parameter.u64", widest<load_parameter<u64>>());
-  table.add("store.u8", widest<store<u8, false>>());
-  table.add("store.u16", widest<store<u16, false>>());
-  table.add("store.u32", widest<store<u32, false>>());
-  // The commonest of all need not ask which memory an address is in.
-  table.add("load.u32.shared", widest<load<u32, true>>());
-  table.add("store.u32.shared", widest<store<u32, true>>());
+  table.add("load", widest<load<false>>());
+  table.add("store", widest<store<false>>());
+  // The commonest of all, whole words at 32-bit shared addresses, need not ask which memory an address is in.
+  table.add("load.shared", widest<load<true>>());
+  table.add("store.shared", widest<store<true>>());
+  table.add("load_parameter.b8", load_parameter<u8>);
+  table.add("load_parameter.b16", load_parameter<u16>);
+  table.add("load_parameter.b32", widest<load_parameter<u32>>());
+  table.add("load_parameter.b64", widest<load_parameter<u64>>());
   table.add("update", widest<update>());
 }
 

@@ -1,7 +1,6 @@
 // The ops that decoders ask for by name.
 #pragma once
 
-#include <optional>
 #include <string>
 #include <unordered_map>
 #include <utility>
@@ -60,7 +59,11 @@ struct Adapter;
 template <class Lambda, class Result, class... Sources>
 struct Adapter<Lambda, Result (Lambda::*)(Sources...) const> {
   static_assert(std::is_empty_v<Lambda>, "an op's lambda captures nothing");
-  static inline std::optional<Lambda> lambda;
+  static inline const Lambda* lambda;
+  static void remember(Lambda given) {
+    static const Lambda kept = given;
+    lambda = &kept;
+  }
   static constexpr int kSkipped = (std::is_same_v<Sources, Options> + ... + 0);
 
   template <class Source, int kIndex>
@@ -130,7 +133,7 @@ class OpTable {
   // The lambda runs for all 32 lanes, whatever the mask, so it must bear any bits.
   template <class Lambda>
   void lanewise(const std::string& name, Lambda lambda) {
-    lanewise::Of<Lambda>::lambda.emplace(lambda);
+    lanewise::Of<Lambda>::remember(lambda);
     // A row is only four vectors of 256 bits, and a third copy of every op would take long to compile.
     add(name, AtEachWidth<lanewise::Of<Lambda>::run>::pick_up_to_256());
   }
@@ -138,7 +141,7 @@ class OpTable {
   // For what is rare or cannot be vectorised: it is compiled once, not for each vector width.
   template <class Lambda>
   void lane_by_lane(const std::string& name, Lambda lambda) {
-    lanewise::Of<Lambda>::lambda.emplace(lambda);
+    lanewise::Of<Lambda>::remember(lambda);
     add(name, lanewise::Of<Lambda>::run_each);
   }
 

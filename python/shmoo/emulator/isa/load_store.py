@@ -13,6 +13,7 @@ from shmoo.emulator.isa.modifiers import (
     take_space,
     take_vector,
 )
+from shmoo.emulator.isa.scalar.operands import extension
 from shmoo.emulator.machine.accesses import resolve, touch
 from shmoo.emulator.machine.addresses import Space
 from shmoo.emulator.machine.memory import POISON
@@ -27,14 +28,9 @@ def elements(ins: Instruction, operand: int, count: int) -> tuple[Operand, ...]:
     return ins.items(operand)
 
 
-def _part(kind: PtxType) -> str:
-    """An element moves in parts of at most 32 bits."""
-    return "u32" if kind.size >= 4 else f"{'s' if kind.kind == 's' else 'u'}{8 * kind.size}"
-
-
-def _op_name(ins: Instruction, name: str, part: str, space: Space, address: int) -> str:
-    is_commonest = (part, space) == ("u32", Space.SHARED) and not ins.has_wide_address(address)
-    return f"{name}.{part}.shared" if is_commonest else f"{name}.{part}"
+def _op_name(ins: Instruction, name: str, kind: PtxType, space: Space, address: int) -> str:
+    is_commonest = kind.size >= 4 and space is Space.SHARED and not ins.has_wide_address(address)
+    return f"{name}.shared" if is_commonest else name
 
 
 def _parameter_offset(ins: Instruction, size: int) -> int | None:
@@ -53,8 +49,16 @@ def decode_load(ins: Instruction) -> Decoded:
     skip_cache_hints(ins)
     ordering, space, count, kind = take_ordering(ins), take_space(ins, 1), take_vector(ins), ins.take_type()
     offset = _parameter_offset(ins, kind.size * count) if space == Space.GLOBAL else None
+    items = elements(ins, 0, count)
+    results = [ins.result(item, kind) for item in items]
+    signs = [
+        op
+        for item, result in zip(items, results, strict=True)
+        if kind.kind == "s"
+        for op in extension(ins, item, kind, result)
+    ]
     if offset is not None:
-        return _load_parameters(ins, kind, count, offset)
+        return _load_parameters(kind, results, offset) + signs
     site, address = bind_site(ins, 1, space, kind.size, count, ordering), ins.memory_operand(1)
     if is_parameter and space == Space.GLOBAL and isinstance(address.base, Register):
         site.at(ins.parameter_address(address.base), True, ins.address_base(1)[2])
@@ -62,13 +66,12 @@ def decode_load(ins: Instruction) -> Decoded:
         site.observes = site.polls = True
     elif bypasses_cache:
         site.polls = ins.function.may_decide(ins.statement)
-    site.results = [ins.result(item, kind) for item in elements(ins, 0, count)]
-    return Op(_op_name(ins, "load", _part(kind), space, 1), options=site)
+    site.results = results
+    return [Op(_op_name(ins, "load", kind, space, 1), options=site), *signs]
 
 
-def _load_parameters(ins: Instruction, kind: PtxType, count: int, offset: int) -> list[Op]:
-    name = f"load_parameter.{'u64' if kind.size >= 8 else _part(kind)}"
-    results = [ins.result(item, kind) for item in elements(ins, 0, count)]
+def _load_parameters(kind: PtxType, results: list[int], offset: int) -> list[Op]:
+    name = f"load_parameter.b{8 * min(kind.size, 8)}"
     return [
         Op(name, [result + ROW * (start // 4)], options=offset + place * kind.size + start)
         for place, result in enumerate(results)
@@ -83,7 +86,7 @@ def decode_store(ins: Instruction) -> Decoded:
     site = bind_site(ins, 0, space, kind.size, count, ordering)
     site.values = [ins.source(item, kind) for item in elements(ins, 1, count)]
     ins.taint = Taint.STORE
-    return Op(_op_name(ins, "store", f"u{8 * min(kind.size, 4)}", space, 0), options=site)
+    return Op(_op_name(ins, "store", kind, space, 0), options=site)
 
 
 @instruction("discard")
