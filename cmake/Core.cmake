@@ -7,7 +7,9 @@ target_compile_options(core_options INTERFACE
   # Results must not depend on the CPU, so the compiler fuses nothing.
   -ffp-contract=off -fno-math-errno -fno-trapping-math
   # GCC would turn the copy of a row into 16-byte stores, which stall the wider loads of the next op.
-  $<${with_gcc}:-fno-tree-loop-distribute-patterns>)
+  $<${with_gcc}:-fno-tree-loop-distribute-patterns>
+  # It would collect its own garbage too often for files this large.
+  "$<${with_gcc}:--param=ggc-min-expand=200;--param=ggc-min-heapsize=262144>")
 if(SHMOO_SANITIZE)
   set(sanitizers -fsanitize=address,undefined -fno-sanitize-recover=all)
   target_compile_options(core_options INTERFACE ${sanitizers} -O1 -g1 -D_GLIBCXX_ASSERTIONS)
@@ -18,7 +20,8 @@ endif()
 file(GLOB binding_sources CONFIGURE_DEPENDS native/bindings/*.cpp)
 pybind11_add_module(_core NO_EXTRAS ${binding_sources})
 set_target_properties(_core PROPERTIES UNITY_BUILD ON UNITY_BUILD_BATCH_SIZE 0)
-target_compile_options(_core PRIVATE -O1)
+target_compile_options(_core PRIVATE -O1
+  "$<${with_gcc}:-fno-tree-pta;-fno-ipa-reference;-fno-inline-functions-called-once;-fno-tree-dominator-opts>")
 target_link_libraries(_core PRIVATE engine core_options)
 install(TARGETS _core DESTINATION shmoo/emulator COMPONENT modules)
 
@@ -29,7 +32,8 @@ target_link_libraries(engine PRIVATE core_options)
 if(NOT SHMOO_SANITIZE)
   # Of -O3 only the vectoriser helps. The passes that are left out take long, and gain nothing here.
   target_compile_options(engine PRIVATE -O2 -ftree-vectorize
-    "$<${with_gcc}:-fvect-cost-model=dynamic;-fno-schedule-insns2;-fno-gcse;-fno-ipa-icf;-fno-ipa-cp;-fno-ipa-sra>")
+    "$<${with_gcc}:-fvect-cost-model=dynamic;-fno-schedule-insns2;-fno-gcse;-fno-ipa-icf;-fno-ipa-cp;-fno-ipa-sra>"
+    "$<${with_gcc}:-fno-partial-inlining;-fno-expensive-optimizations>")
 endif()
 
 # Most of a small file's time goes to its headers, so files are compiled in groups. Those with code for each vector
