@@ -94,6 +94,14 @@ def beside_old(name: str, new: Mapping[str, float], old: Mapping[str, float]) ->
     return f"{new[name]:.3g} s" + (f", was {old[name]:.3g} s ({old[name] / new[name]:.1f}x)" if old else "")
 
 
+def export(commit: str, folder: Path) -> Path:
+    archive = folder / f"{commit}.tar.gz"
+    command = ["git", "-C", str(ROOT), "archive", "--prefix=shmoo/", f"--output={archive}", commit]
+    if subprocess.run(command, check=False).returncode:
+        sys.exit(f"this checkout lacks commit {commit}: fetch the whole history")
+    return archive
+
+
 def _old_release() -> Path:
     """Built from git's history on first use, without its CUDA diagnostics."""
     folder = cache_dir() / f"benchmarks/{OLD_COMMIT}-{sys.implementation.cache_tag}"
@@ -102,10 +110,7 @@ def _old_release() -> Path:
     print(f"building commit {OLD_COMMIT} in {folder}", flush=True)
     folder.parent.mkdir(parents=True, exist_ok=True)
     with tempfile.TemporaryDirectory(dir=folder.parent) as scratch:
-        archive, built = Path(scratch, "source.tar.gz"), Path(scratch, "built")
-        export = ["git", "-C", str(ROOT), "archive", "--prefix=shmoo/", f"--output={archive}", OLD_COMMIT]
-        if subprocess.run(export, check=False).returncode:
-            sys.exit(f"this checkout lacks commit {OLD_COMMIT}: fetch the whole history, or pass --no-old")
+        archive, built = export(OLD_COMMIT, Path(scratch)), Path(scratch, "built")
         install = [sys.executable, "-m", "pip", "install", "--quiet", "--no-deps", f"--target={built}"]
         if subprocess.run(
             [*install, archive], env={**os.environ, "SHMOO_CUDA": "OFF"}, check=False

@@ -25,9 +25,10 @@ def cutlass_flags() -> list[str]:
     return ["-std=c++17", *(f"-I{source}/{folder}" for folder in folders)]
 
 
-def sums_seconds(product: Product, size: int) -> float:
-    """The emulator's bit-exact sums for the whole product, in one call."""
-    a, b = np.random.default_rng(0).integers(-1, 2, (2, size, size)).astype(np.float16).view(np.uint16)
+def sums_seconds(product: Product, size: int, unit: float) -> float:
+    """The emulator's bit-exact sums for the whole product, in one call, of multiples of `unit`."""
+    values = np.random.default_rng(0).integers(-1, 2, (2, size, size)) * unit
+    a, b = values.astype(np.float16).view(np.uint16)
     return min(timeit.repeat(lambda: product(a, b, None), number=1, repeat=3))
 
 
@@ -38,8 +39,11 @@ def main() -> int:
         new, old = comparison.check(
             [str(PROGRAMS / f"{name}.cu"), "--arch", arch, *cutlass_flags()], size, STEP
         )
-        launches, sums = new["launches"], sums_seconds(product, size)
+        launches, sums = new["launches"], sums_seconds(product, size, unit=1)
         print(f"{name} at {size}: launches {beside_old('launches', new, old)}")
+        print(f"  a second launch {beside_old('again', new, old)}")
+        print(f"  so parsing and decoding take {launches - new['again']:.2g} s")
+        print(f"  with fractions for data, its sums would take {sums_seconds(product, size, unit=0.3):.3g} s")
         text = f"  {launches / sums:.1f}x the {sums:.3g} s of its sums alone"
         met = launches <= GOAL_SUMS * sums or old.get("launches", 0) >= GOAL_FASTER * launches
         if met or old:

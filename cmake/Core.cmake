@@ -33,7 +33,7 @@ if(NOT SHMOO_SANITIZE)
   # Of -O3 only the vectoriser helps. The passes that are left out take long, and gain nothing here.
   target_compile_options(engine PRIVATE -O2 -ftree-vectorize
     "$<${with_gcc}:-fvect-cost-model=dynamic;-fno-schedule-insns2;-fno-gcse;-fno-ipa-icf;-fno-ipa-cp;-fno-ipa-sra>"
-    "$<${with_gcc}:-fno-partial-inlining;-fno-expensive-optimizations>")
+    $<${with_gcc}:-fno-partial-inlining>)
 endif()
 
 # Most of a small file's time goes to its headers, so files are compiled in groups. Those with code for each vector

@@ -12,7 +12,7 @@ int main(int argc, char** argv) {
   Half *device_a = to_device(a), *device_b = to_device(b);
   float *device_c = to_device(std::vector<float>(n * n)), *device_d = to_device(std::vector<float>(n * n));
   const auto rows = make_layout(make_shape(n, n), make_stride(n, Int<1>{}));
-  measure_launches([&] {
+  measure_twice([&] {
     gemm_host_f16xf16_f32_f32_tnt(device_a, rows, device_b, rows, device_c, rows, device_d, rows, 1.0f, 0.0f);
   });
   const std::vector<float> d = to_host(device_d, n * n);

@@ -1,4 +1,4 @@
-// One launch of the GEMM of CUTLASS's wgmma_tma_sm90.cu, whose own main launches it 101 times and checks nothing.
+// The GEMM of CUTLASS's wgmma_tma_sm90.cu, whose own main launches it 101 times and checks nothing.
 #define main tutorial_main
 #include <hopper/wgmma_tma_sm90.cu>
 #undef main
@@ -10,7 +10,7 @@ int main(int argc, char** argv) {
   const int n = size_from(argc, argv, 1024);
   std::vector<Half> a = random_values<Half>(n * n, -1, 3), b = random_values<Half>(n * n, -1, 3);
   Half *device_a = to_device(a), *device_b = to_device(b), *device_c = to_device(std::vector<Half>(n * n));
-  measure_launches([&] { gemm('N', 'T', n, n, n, Half(1.0f), device_a, n, device_b, n, Half(0.0f), device_c, n); });
+  measure_twice([&] { gemm('N', 'T', n, n, n, Half(1.0f), device_a, n, device_b, n, Half(0.0f), device_c, n); });
   const std::vector<Half> c = to_host(device_c, n * n);
   for (int i = 0; i < n * n; i += 61) {  // a sample that meets every row and column; all three are column-major
     float sum = 0;

@@ -27,12 +27,19 @@ void measure(const char* name, Work work) {
 }
 
 template <typename Work>
-void measure_launches(Work work) {
-  measure("launches", [&] {
+void measure_launches(Work work, const char* name = "launches") {
+  measure(name, [&] {
     work();
     require_success(cudaGetLastError());
     require_success(cudaDeviceSynchronize());
   });
+}
+
+// The first launch of a kernel also parses and decodes it.
+template <typename Work>
+void measure_twice(Work work) {
+  measure_launches(work);
+  measure_launches(work, "again");
 }
 
 // Whole numbers from `least`, so that sums are exact in any order.
