@@ -24,12 +24,10 @@ class _Access:
     writes: bool
     collects: bool = False  # a load that is the first to read an MMA's result
     has_landed: bool = False  # a store with no wait, which is taken to be done since another warp loaded it
+    cells_a_load: int = 0  # if it stands for a run of loads
 
-
-def _loads_on(access: _Access, cells: Cells) -> int:
-    """How many instructions of a run of loads have some of its cells."""
-    loads = access.operation.loads
-    return 1 if loads == 1 else -(-loads * cells.bit_count() // access.cells.bit_count())
+    def instructions_on(self, cells: Cells) -> int:
+        return -(-cells.bit_count() // self.cells_a_load) if self.cells_a_load else 1
 
 
 class _History:
@@ -82,7 +80,7 @@ class _History:
             is_unwaited_store = gap is Gap.WAIT and old.writes
             in_accumulator = is_unwaited_store and not both & ~self._accumulators
             key = gap, earlier.act.site, later.act.site, in_accumulator
-            times = max(_loads_on(old, both), _loads_on(new, both))
+            times = max(old.instructions_on(both), new.instructions_on(both))
             if not is_unwaited_store and report.is_repeat(key, times):
                 continue
             at_stake = old.collects or self._is_overtaken(earlier, later, both)
@@ -103,6 +101,8 @@ def check_access(event: CellsAccessed, report: Report) -> None:
     history, sequel = event.memory.cta.state(_History), sequel_of(event.operation)
     read = _Access(event.operation, sequel, event.reads, False) if event.reads else None
     write = _Access(event.operation, sequel, event.writes, True) if event.writes else None
+    if read and event.operation.loads > 1:
+        read.cells_a_load = max(1, event.reads.bit_count() // event.operation.loads)
     if read:
         history.check(report, history.writes, read)
     if write:

@@ -69,11 +69,14 @@ class _Routes(dict[tuple[Box, int, Delivery], Route]):
         super().__init__()
 
 
-def _in_shared(warp: Warp, act: Act, box: Box, address: int) -> Runs:
+def _check_alignment(warp: Warp, act: Act, box: Box, address: int) -> None:
     if address % BOX_ALIGNMENT:
         raise misaligned(warp, act, Space.SHARED, address, BOX_ALIGNMENT)
     if address % box.alignment:
         warp.emit(BoxOffPattern(act, box.map.swizzle, address, box.alignment))
+
+
+def _in_shared(warp: Warp, act: Act, box: Box, address: int) -> Runs:
     if box.count * CHUNK > warp.cta.shared.size:  # fault before a wild box makes a huge array
         resolve(warp, act, Space.SHARED, address, box.count * CHUNK)
     spread, span = box.placement(address)
@@ -93,9 +96,10 @@ def _in_tensor(warp: Warp, act: Act, tile: Tile, inside: Integers, write: bool) 
 
 def load(warp: Warp, act: Act, tile: Tile, address: int, delivery: Delivery) -> None:
     box, coordinates = tile.box, tile.coordinates
+    delivery.check_destination(warp, act, address)
+    _check_alignment(warp, act, box, address)
     routes = warp.cta.state(_Routes)
     if (route := routes.get((box, address, delivery))) is None:
-        delivery.check_destination(warp, act, address)
         route = routes[box, address, delivery] = delivery.route(
             warp, act, _in_shared(warp, act, box, address)
         )
@@ -125,6 +129,7 @@ def store(warp: Warp, act: Act, tile: Tile, address: int, operator: str | None, 
         raise warp.fault(ErrorCode.ILLEGAL_INSTRUCTION, NoSuchReduction(act, operator, box.map.data_type))
     if box.map.data_type is DataType.U4_ALIGN16B:
         raise warp.fault(ErrorCode.ILLEGAL_INSTRUCTION, NoSuchStore(act, box.map.data_type))
+    _check_alignment(warp, act, box, address)
     source = _in_shared(warp, act, box, address)
     if (start := box.start_if_interior(coordinates)) is not None:
         targets = _all_in_tensor(warp, act, tile, start, write=True)

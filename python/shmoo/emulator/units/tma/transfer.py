@@ -122,6 +122,8 @@ class Delivery(msgspec.Struct, frozen=True, gc=False):
             raise warp.fault(ErrorCode.ILLEGAL_INSTRUCTION, AbsentDestination(act, address))
         if self.is_local and rank != warp.cta.rank:
             warp.emit(RemoteDestination(act, warp.cta.rank, rank))
+        if self.cta_mask is None and rank | self.pair_bit != self.barrier >> RANK_SHIFT | self.pair_bit:
+            warp.emit(BarrierElsewhere(act, rank, self.barrier >> RANK_SHIFT))
 
     def route(self, warp: Warp, act: Act, target: Runs) -> Route:
         ctas, half, route = warp.cta.cluster.ctas, self.barrier >> RANK_SHIFT & self.pair_bit, []
@@ -133,10 +135,7 @@ class Delivery(msgspec.Struct, frozen=True, gc=False):
 
     def _receivers(self, warp: Warp, act: Act, target: Runs) -> Sequence[int]:
         if self.cta_mask is None:
-            rank, barrier_rank = target.region.base >> RANK_SHIFT, self.barrier >> RANK_SHIFT
-            if rank | self.pair_bit != barrier_rank | self.pair_bit:
-                warp.emit(BarrierElsewhere(act, rank, barrier_rank))
-            return [rank]
+            return [target.region.base >> RANK_SHIFT]
         if self.cta_mask >> warp.launch.cluster_size:
             raise warp.fault(ErrorCode.LAUNCH_FAILURE, AbsentReceiver(act, self.cta_mask))
         return lane_list(self.cta_mask)
