@@ -37,8 +37,8 @@ _TOKEN = re.compile(
            \s*,\s*inlined_at\s+(?P<inlined>\d+\s+\d+\s+\d+))?
       | (?P<directive>\.[^;]*+);
       | (?P<label>(?>{IDENTIFIER}))\s*:(?!:)
-      | (?:@\s*(?P<negated>!?)\s*(?P<guard>{IDENTIFIER})\s+)?
-        (?P<opcode>[a-z](?:[\w.]++|::)*+)(?P<operands>[^;]*+);
+      | (?:@\s*(?P<bang>!?)\s*(?P<guard>{IDENTIFIER})\s+)?
+        (?P<opcode>[a-z](?:[\w.]++|::)*+)(?P<rest>[^;]*+);
       | (?P<brace>[{{}}])
       | ;
       | (?P<stray>\S.*)
@@ -154,7 +154,8 @@ class _BodyReader:
 
     def read(self, text: str, line: int) -> list[_Line]:
         lines, line_info, scope = self._lines, self._line_info, self._scopes[-1]
-        for match in _TOKEN.finditer(text.rstrip()):
+        end = len(text.rstrip())
+        for match in _TOKEN.finditer(text, 0, end):
             space, place, callee, inlined, directive, label, bang, guard, opcode, rest, brace, stray = (
                 match.groups("")
             )
@@ -178,7 +179,7 @@ class _BodyReader:
                 raise not_modelled(stray, line)
             line = last_line
         # Control may run off the end, and a label may stand there.
-        line += text.count("\n", len(text.rstrip()))
+        line += text.count("\n", end)
         return [*lines, _Line("", False, "ret", "", scope, line_info.take(), line)]
 
     def _brace(self, brace: str, line: int) -> None:

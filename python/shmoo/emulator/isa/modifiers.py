@@ -69,17 +69,13 @@ def take_space(ins: Instruction, operand: int) -> Space:
     )
 
 
-def new_site(ins: Instruction, space: Space, size: int, count: int = 1) -> MemorySite:
-    try:
-        return MemorySite(space, size, count)
-    except ValueError:
-        raise ins.unsupported(f"an access of {count} elements of {size} bytes") from None
-
-
 def bind_site(
     ins: Instruction, operand: int, space: Space, size: int, count: int, ordering: Ordering
 ) -> MemorySite:
-    site = new_site(ins, space, size, count)
+    try:
+        site = MemorySite(space, size, count)
+    except ValueError:
+        raise ins.unsupported(f"an access of {count} elements of {size} bytes") from None
     site.at(*ins.address_base(operand))
     site.order(*ordering)
     if space == Space.SHARED and (bounds := ins.function.shared_bounds(ins.memory_operand(operand).base)):

@@ -44,9 +44,7 @@ class MBarrier(Owner):
         self.phase = 0
         self.expected_bytes = self.delivered_bytes = 0
         self.completed = self._gathering = Clock()  # what a successful wait acquires, now and next
-        self._landed: list[
-            _core.AsyncOp
-        ] = []  # they have yet to be joined to that, which is cheaper all at once
+        self._landed: list[_core.AsyncOp] = []  # not yet joined to the next, which is cheaper all at once
         # What a wait of cluster scope acquires too.
         self._completed_by_peers: Clock | None = None
         self._gathering_from_peers: Clock | None = None
@@ -92,8 +90,7 @@ class MBarrier(Owner):
     def _count_bytes(self, by: Act | Work, size: int) -> None:
         self.delivered_bytes += size
         self._emit(BytesDelivered(self, by, size))  # no thread can notice bytes, only the end of a phase
-        if self.expected_bytes == self.delivered_bytes:
-            self.advance()
+        self.advance()
 
     def arrive(self, by: Act | Work, count: int, clock: Clock, issue: Epoch | None = None) -> None:
         self._gathering = self._gathering.join(clock)
@@ -243,12 +240,11 @@ def live_mbarriers(cta: Cta) -> list[MBarrier]:
 def find_mbarrier(warp: Warp, act: Act, shared_address: int) -> MBarrier:
     """The mbarrier at an address in the cluster, initialised or not."""
     cluster, address = warp.cta.cluster, shared_address & 0xFFFFFFFF
-    barrier = cluster.state(_Barriers).get(address)
+    barriers = cluster.state(_Barriers)
+    barrier = barriers.get(address)
     if barrier is None:
         region, offset = resolve(warp, act, Space.SHARED, shared_address, _SIZE, _SIZE)
-        barrier = cluster.state(_Barriers)[address] = MBarrier(
-            cluster.ctas[region.base >> RANK_SHIFT], offset
-        )
+        barrier = barriers[address] = MBarrier(cluster.ctas[region.base >> RANK_SHIFT], offset)
     return barrier
 
 
