@@ -94,11 +94,11 @@ def beside_old(name: str, new: Mapping[str, float], old: Mapping[str, float]) ->
     return f"{new[name]:.3g} s" + (f", was {old[name]:.3g} s ({old[name] / new[name]:.1f}x)" if old else "")
 
 
-def export(commit: str, folder: Path) -> Path:
+def export(commit: str, folder: Path, remedy: str = "") -> Path:
     archive = folder / f"{commit}.tar.gz"
     command = ["git", "-C", str(ROOT), "archive", "--prefix=shmoo/", f"--output={archive}", commit]
     if subprocess.run(command, check=False).returncode:
-        sys.exit(f"this checkout lacks commit {commit}: fetch the whole history")
+        sys.exit(f"this checkout lacks commit {commit}: fetch the whole history{remedy}")
     return archive
 
 
@@ -110,7 +110,7 @@ def _old_release() -> Path:
     print(f"building commit {OLD_COMMIT} in {folder}", flush=True)
     folder.parent.mkdir(parents=True, exist_ok=True)
     with tempfile.TemporaryDirectory(dir=folder.parent) as scratch:
-        archive, built = export(OLD_COMMIT, Path(scratch)), Path(scratch, "built")
+        archive, built = export(OLD_COMMIT, Path(scratch), ", or pass --no-old"), Path(scratch, "built")
         install = [sys.executable, "-m", "pip", "install", "--quiet", "--no-deps", f"--target={built}"]
         if subprocess.run(
             [*install, archive], env={**os.environ, "SHMOO_CUDA": "OFF"}, check=False

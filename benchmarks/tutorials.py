@@ -42,7 +42,7 @@ def main() -> int:
         launches, sums = new["launches"], sums_seconds(product, size, unit=1)
         print(f"{name} at {size}: launches {beside_old('launches', new, old)}")
         print(f"  a second launch {beside_old('again', new, old)}")
-        print(f"  so parsing and decoding take {launches - new['again']:.2g} s")
+        print(f"  so parsing, decoding and other first use take {launches - new['again']:.2g} s")
         print(f"  with fractions for data, its sums would take {sums_seconds(product, size, unit=0.3):.3g} s")
         text = f"  {launches / sums:.1f}x the {sums:.3g} s of its sums alone"
         met = launches <= GOAL_SUMS * sums or old.get("launches", 0) >= GOAL_FASTER * launches
